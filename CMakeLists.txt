@@ -1,0 +1,45 @@
+cmake_minimum_required(VERSION 3.25)
+project(boresight VERSION 0.1.0 LANGUAGES C CXX)
+
+option(BORESIGHT_PYTHON "Build the Python extension" OFF)
+option(BORESIGHT_TESTS "Build the C++ tests and benchmarks, and fail on warnings" OFF)
+option(BORESIGHT_FUZZ "Build the libFuzzer targets (Clang only)" OFF)
+option(BORESIGHT_SYSTEM_LIBRARIES "Use installed libraries in place of the pinned ones" OFF)
+set(BORESIGHT_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
+set(BORESIGHT_LIBRARIES_DIR "${PROJECT_BINARY_DIR}/libraries" CACHE PATH
+    "Where the pinned libraries are unpacked")
+
+if(NOT CMAKE_BUILD_TYPE AND PROJECT_IS_TOP_LEVEL)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+
+include(cmake/Compiler.cmake)
+include(cmake/Libraries.cmake)
+include(cmake/Modules.cmake)
+
+# The one library that ships. Each module adds its objects to it.
+add_library(boresight SHARED)
+add_library(boresight::boresight ALIAS boresight)
+target_compile_features(boresight PUBLIC cxx_std_20)
+target_include_directories(boresight PUBLIC
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src> $<INSTALL_INTERFACE:include>)
+if(CMAKE_SYSTEM_NAME STREQUAL Linux)
+  target_link_options(boresight PRIVATE LINKER:--exclude-libs,ALL LINKER:-Bsymbolic-functions)
+endif()
+
+if(BORESIGHT_TESTS)
+  enable_testing()
+endif()
+file(GLOB modules CONFIGURE_DEPENDS src/boresight/*/CMakeLists.txt)
+foreach(module IN LISTS modules)
+  cmake_path(GET module PARENT_PATH folder)
+  add_subdirectory(${folder})
+endforeach()
+
+if(BORESIGHT_PYTHON)
+  add_subdirectory(python/bindings)
+endif()
+if(BORESIGHT_TESTS)
+  add_subdirectory(benchmarks)
+endif()
+include(cmake/Install.cmake)

@@ -1,0 +1,1 @@
+"""Speed and memory beside the peers. Each module bench_NAME is `./run bench NAME`."""

@@ -1,0 +1,24 @@
+# What `cmake --install` and the wheel hold. Bundled libraries go to lib/boresight, apart from any
+# copies in the same prefix.
+set_target_properties(boresight PROPERTIES INSTALL_RPATH "$ORIGIN/boresight")
+
+get_property(bundled GLOBAL PROPERTY BORESIGHT_BUNDLED)
+foreach(library IN LISTS bundled)
+  file(REAL_PATH ${library} file)
+  execute_process(COMMAND ${CMAKE_OBJDUMP} -p ${file} OUTPUT_VARIABLE headers
+                  COMMAND_ERROR_IS_FATAL ANY)
+  string(REGEX MATCH "SONAME +([^\n]+)" _ "${headers}")
+  install(FILES ${file} DESTINATION lib/boresight RENAME ${CMAKE_MATCH_1})
+endforeach()
+
+if(SKBUILD)
+  install(TARGETS boresight LIBRARY DESTINATION lib)
+  return()
+endif()
+
+include(CMakePackageConfigHelpers)
+install(TARGETS boresight EXPORT boresight LIBRARY DESTINATION lib)
+install(EXPORT boresight NAMESPACE boresight:: FILE boresight-config.cmake
+        DESTINATION lib/cmake/boresight)
+write_basic_package_version_file(boresight-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${PROJECT_BINARY_DIR}/boresight-config-version.cmake DESTINATION lib/cmake/boresight)

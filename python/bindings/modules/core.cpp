@@ -1,0 +1,109 @@
+#include <cerrno>
+
+#include "bindings/support.h"
+#include "boresight/core/error.h"
+#include "boresight/core/scores.h"
+#include "boresight/core/text.h"
+
+namespace boresight::python {
+namespace {
+
+using MetricValues = nb::typed<nb::dict, nb::str, std::optional<double>>;
+
+MetricValues metric_values(const std::vector<Metric>& metrics) {
+  nb::dict values;
+  for (const Metric& metric : metrics) values[nb::cast(metric.name)] = nb::cast(metric.value);
+  return nb::borrow<MetricValues>(values);
+}
+
+std::optional<nb::ndarray<nb::numpy, const double>> array_view(const Array& array) {
+  if (array.shape.empty()) return std::nullopt;
+  const nb::capsule owner(new Array(array),
+                          [](void* p) noexcept { delete static_cast<Array*>(p); });
+  return nb::ndarray<nb::numpy, const double>(array.values.data(), array.shape.size(),
+                                              array.shape.data(), owner);
+}
+
+// The classes live in boresight._errors, where they can have Python's own as second bases.
+void translate_error(const std::exception_ptr& thrown, void* /*payload*/) {
+  const auto raise = [](const char* name, const Error& error, auto... leading) {
+    const std::string_view text = error.what();
+    const nb::object type = nb::module_::import_("boresight._errors").attr(name);
+    const nb::object message =
+        nb::steal(PyUnicode_DecodeUTF8(error.what(), std::ssize(text), "backslashreplace"));
+    PyErr_SetObject(type.ptr(), type(leading..., message).ptr());
+  };
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const InvalidInput& error) {
+    raise("InvalidInput", error);
+  } catch (const FileError& error) {
+    raise(error.code() == ENOENT ? "MissingFile" : "FileError", error, error.code());
+  } catch (const Error& error) {
+    raise("Error", error);
+  }
+}
+
+}  // namespace
+
+void bind_core(nb::module_& module) {
+  nb::register_exception_translator(translate_error);
+  module.def("version", &detail::version);
+
+  nb::class_<Scores>(module, "Scores", "The result of an evaluation. `scores[name]` is a metric.")
+      .def_ro("protocol", &Scores::protocol)
+      .def_ro("warnings", &Scores::warnings, "One message for each kind of problem in the input.")
+      .def_prop_ro(
+          "metrics", [](const Scores& self) { return metric_values(self.metrics); },
+          "Every metric by name, never rounded. None where undefined.")
+      .def_prop_ro(
+          "per_class",
+          [](const Scores& self) {
+            nb::dict classes;
+            for (const auto& row : self.per_class)
+              classes[from_id(row.name)] = metric_values(row.metrics);
+            return nb::borrow<nb::typed<nb::dict, nb::str, MetricValues>>(classes);
+          },
+          "Each class's metrics, by the class's name.")
+      .def_prop_ro(
+          "stats", [](const Scores& self) { return to_numpy(self.stats, {self.stats.size()}); },
+          nb::rv_policy::automatic, "The reference's own list, with -1 where undefined.")
+      .def_prop_ro(
+          "precision", [](const Scores& self) { return array_view(self.precision); },
+          nb::rv_policy::automatic, "[IoU threshold, recall threshold, category, area range, cap]")
+      .def_prop_ro(
+          "recall", [](const Scores& self) { return array_view(self.recall); },
+          nb::rv_policy::automatic, "[IoU threshold, category, area range, cap]")
+      .def_prop_ro(
+          "scores", [](const Scores& self) { return array_view(self.scores); },
+          nb::rv_policy::automatic, "The confidence at which each value of `precision` is reached.")
+      .def(
+          "__getitem__",
+          [](const Scores& self, std::string_view name) {
+            try {
+              return self[name];
+            } catch (const InvalidInput& error) {
+              throw nb::key_error(error.what());
+            }
+          },
+          "name"_a)
+      .def(
+          "__contains__",
+          [](const Scores& self, const nb::str& name) {
+            return metric_values(self.metrics).contains(name);
+          },
+          "name"_a)
+      .def(
+          "higher_is_better",
+          [](const Scores& self, std::string_view name) {
+            return self.metric(name).higher_is_better;
+          },
+          "name"_a)
+      .def("to_json", &Scores::to_json, "What `boresight eval --json` prints.")
+      .def("__str__", [](const Scores& self) { return self.table; })
+      .def("__repr__", [](const Scores& self) {
+        return nb::str("Scores({!r}, {})").format(self.protocol, metric_values(self.metrics));
+      });
+}
+
+}  // namespace boresight::python

@@ -1,0 +1,111 @@
+#include "bindings/support.h"
+
+#include <cmath>
+#include <cstring>
+
+#include "boresight/core/text.h"
+
+namespace boresight::python {
+namespace {
+
+// Calls `action` with a zero of the array's element type. False for a type that C++ lacks.
+bool with_element_type(const HostArray& array, auto action) {
+  const auto attempt = [&](auto... zeros) {
+    return ((array.dtype() == nb::dtype<decltype(zeros)>() && (action(zeros), true)) || ...);
+  };
+  return attempt(double{}, float{}, int64_t{}, int32_t{}, uint8_t{}, bool{}, int16_t{}, int8_t{},
+                 uint16_t{}, uint32_t{}, uint64_t{});
+}
+
+template <typename To, typename From>
+To convert_element(From value, const char* name) {
+  if constexpr (std::is_same_v<To, uint8_t>) {
+    return value != 0;
+  } else if constexpr (std::is_integral_v<To> && std::is_floating_point_v<From>) {
+    if (value != std::trunc(value) || !(std::abs(value) < 0x1p63)) {
+      detail::fail("{} holds {}, where a whole number belongs", name, value);
+    }
+  }
+  return static_cast<To>(value);
+}
+
+template <typename To, typename From>
+To* gather_elements(const HostArray& array, size_t axis, const From* from, To* to,
+                    const char* name) {
+  if (axis == array.ndim()) {
+    *to = convert_element<To>(*from, name);
+    return to + 1;
+  }
+  const auto count = static_cast<int64_t>(array.shape(axis));
+  const int64_t stride = array.stride(axis);
+  if (axis + 1 == array.ndim()) {
+    for (int64_t i = 0; i < count; ++i) *to++ = convert_element<To>(from[i * stride], name);
+  } else {
+    for (int64_t i = 0; i < count; ++i)
+      to = gather_elements(array, axis + 1, from + i * stride, to, name);
+  }
+  return to;
+}
+
+}  // namespace
+
+void raise_pending_signal() {
+  const nb::gil_scoped_acquire gil;
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+}
+
+std::optional<Id> to_id(nb::handle object) {
+  int64_t integer = 0;
+  if (PyLong_CheckExact(object.ptr()) && nb::try_cast(object, integer)) return Id(integer);
+  if (PyUnicode_Check(object.ptr())) return Id(nb::cast<std::string>(object));
+  if (PyLong_Check(object.ptr()))
+    return Id::from_number(nb::repr(nb::int_(object.attr("real"))).c_str());
+  if (PyFloat_Check(object.ptr()))
+    return Id::from_number(detail::str("{}", nb::cast<double>(object)));
+  if (nb::hasattr(object, "item")) return to_id(object.attr("item")());
+  return std::nullopt;
+}
+
+nb::object from_id(const Id& id) {
+  if (id.is_integer()) return nb::int_(id.integer());
+  const std::string text = id.str();
+  if (!id.is_text()) return nb::module_::import_("json").attr("loads")(text);
+  return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
+}
+
+HostArray host_array(nb::handle object, const char* name) {
+  HostArray array;
+  const auto usable = [&](nb::handle candidate) {
+    return nb::try_cast(candidate, array, false) && array.is_valid() &&
+           with_element_type(array, [](auto) {});
+  };
+  if (!usable(object) &&
+      !usable(nb::module_::import_("boresight._arrays").attr("to_host")(object, name))) {
+    detail::fail("{} must be an array of real numbers", name);
+  }
+  return array;
+}
+
+template <typename T>
+std::vector<T> elements(const HostArray& array, const char* name) {
+  std::vector<T> out(array.ndim() == 0 ? 1 : array.size());
+  if (out.empty()) return out;
+  with_element_type(array, [&](auto zero) {
+    gather_elements(array, 0, static_cast<const decltype(zero)*>(array.data()), out.data(), name);
+  });
+  return out;
+}
+template std::vector<double> elements(const HostArray&, const char*);
+template std::vector<float> elements(const HostArray&, const char*);
+template std::vector<int64_t> elements(const HostArray&, const char*);
+template std::vector<uint8_t> elements(const HostArray&, const char*);
+
+std::string shape_of(const HostArray& array) {
+  std::string text;
+  for (size_t axis = 0; axis < array.ndim(); ++axis) {
+    text += detail::str("{}{}", axis == 0 ? "" : ", ", array.shape(axis));
+  }
+  return "[" + text + "]";
+}
+
+}  // namespace boresight::python

@@ -1,0 +1,29 @@
+"""The slow road for arrays that the engine cannot read in place."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from boresight._errors import InvalidInput
+
+
+def to_host(values: Any, name: str) -> NDArray[Any]:
+    """Copy lists, half-precision arrays, and tensors with gradients or on a GPU, to NumPy."""
+    if hasattr(values, "detach") and hasattr(values, "is_floating_point"):
+        values = values.detach().cpu()
+        if values.is_floating_point() and values.element_size() < 4:
+            values = values.float()
+        values = values.numpy(force=True)
+    try:
+        foreign = hasattr(values, "__dlpack__") and not isinstance(values, np.ndarray)
+        if foreign and values.__dlpack_device__()[0] != 1:  # 1 is the CPU.
+            values = np.from_dlpack(values, device="cpu")
+        elif foreign and not hasattr(values, "__array__"):
+            values = np.from_dlpack(values)
+        array = np.asarray(values)
+        if array.dtype.kind in "biu":
+            return np.array(array, dtype=array.dtype.newbyteorder("="), order="C")
+        return array.astype(np.float64, order="C", casting="same_kind")
+    except (TypeError, ValueError, BufferError, RuntimeError) as error:
+        raise InvalidInput(f"{name} must be an array of real numbers: {error}") from error

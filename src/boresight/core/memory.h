@@ -1,0 +1,70 @@
+// Storage for large tables. At their size page faults cost more than the work, so it asks for huge
+// pages and skips zeroing.
+#pragma once
+
+#include <cstddef>
+#include <cstring>
+#include <span>
+#include <utility>
+#include <vector>
+
+namespace boresight::detail {
+
+[[nodiscard]] void* allocate_pages(size_t bytes);
+void free_pages(void* memory, size_t bytes) noexcept;
+
+template <typename T>
+struct PageAllocator {
+  using value_type = T;
+  PageAllocator() = default;
+  template <typename U>
+  PageAllocator(const PageAllocator<U>& /*other*/) {}
+
+  T* allocate(size_t count) { return static_cast<T*>(allocate_pages(count * sizeof(T))); }
+  void deallocate(T* memory, size_t count) noexcept { free_pages(memory, count * sizeof(T)); }
+  template <typename U>
+  void construct(U* place) {
+    ::new (static_cast<void*>(place)) U;
+  }
+  bool operator==(const PageAllocator&) const = default;
+};
+
+/// A vector whose `resize(n)` leaves new numbers uninitialised.
+template <typename T>
+using Column = std::vector<T, PageAllocator<T>>;
+
+/// Appends plain values with one memcpy, which `insert` does only under the default allocator.
+template <typename T>
+void append(Column<T>& column, std::span<const std::type_identity_t<T>> values) {
+  if (values.empty()) return;
+  column.resize(column.size() + values.size());
+  std::memcpy(column.data() + column.size() - values.size(), values.data(), values.size_bytes());
+}
+
+/// Hands out memory that stays in place until the arena is destroyed. Not thread-safe.
+class Arena {
+ public:
+  /// Uninitialised, and aligned to 8 bytes.
+  template <typename T>
+  [[nodiscard]] std::span<T> allocate(size_t count) {
+    return {static_cast<T*>(take(count * sizeof(T))), count};
+  }
+
+  template <typename T>
+  [[nodiscard]] std::span<T> copy(std::span<const T> values) {
+    const std::span<T> out = allocate<T>(values.size());
+    if (!out.empty()) std::memcpy(out.data(), values.data(), values.size_bytes());
+    return out;
+  }
+
+  /// Takes over `other`'s memory, which stays in place.
+  void absorb(Arena&& other);
+
+ private:
+  void* take(size_t bytes);
+
+  std::vector<Column<char>> blocks_;
+  size_t used_ = 0;  // Of the last block.
+};
+
+}  // namespace boresight::detail

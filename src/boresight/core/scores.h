@@ -1,0 +1,58 @@
+// The result of an evaluation, whatever its protocol.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "boresight/core/id.h"
+
+namespace boresight {
+
+struct Metric {
+  std::string name;
+  std::optional<double> value;  ///< Never rounded. Empty where undefined.
+  bool higher_is_better = true;
+};
+
+struct ClassScores {
+  Id id;
+  std::string name;  ///< Unique within one Scores.
+  std::vector<Metric> metrics;
+};
+
+/// A read-only array in row-major order. Copies share the values.
+struct Array {
+  std::vector<size_t> shape;
+  std::span<const double> values;
+  std::shared_ptr<const void> owner;
+};
+
+struct Scores {
+  std::string protocol;
+  std::vector<Metric> metrics;  ///< The headline comes first.
+  std::vector<ClassScores> per_class;
+  std::vector<std::string> warnings;  ///< One for each kind of problem, with its count.
+  std::string table;                  ///< The metrics, laid out as the benchmark prints them.
+
+  /// COCO and LVIS: the reference's own list and arrays, with -1 where undefined. COCO's axes are
+  /// [IoU threshold, recall threshold, category, area range, cap]; `recall` lacks the second.
+  std::vector<double> stats;
+  Array precision;
+  Array recall;
+  Array scores;
+
+  /// Throws InvalidInput, listing the names, if there is no such metric.
+  [[nodiscard]] const Metric& metric(std::string_view name) const;
+  [[nodiscard]] std::optional<double> operator[](std::string_view name) const {
+    return metric(name).value;
+  }
+
+  /// One object: protocol, metrics, per_class, warnings and, where there are any, stats.
+  [[nodiscard]] std::string to_json() const;
+};
+
+}  // namespace boresight

@@ -1,0 +1,67 @@
+"""Install pinned conda-forge packages into a folder, without conda and without root.
+
+Usage: fetch_libraries.py GROUP FOLDER
+"""
+
+import asyncio
+import importlib.util
+import platform
+import subprocess
+import sys
+from pathlib import Path
+
+# Name: (version, build on x86-64 Linux). A build is pinned where its binary ships in the wheel:
+# a rebuild of the same version may need a newer libstdc++ than users have.
+GROUPS: dict[str, dict[str, tuple[str, str]]] = {
+    "libraries": {
+        "cli11": ("2.7.2", "*"),
+        "fmt": ("12.2.0", "*"),
+        "gtest": ("1.17.0", "h84d6215_1"),
+        "libhwy": ("1.4.0", "h57c4cff_2"),
+        "libjpeg-turbo": ("3.2.0", "hb03c661_1"),
+        "libpng": ("1.6.59", "h922cc85_0"),
+        "libzlib": ("1.3.2", "h25fd6f3_3"),
+        "nlohmann_json": ("3.12.0", "*"),
+        "pugixml": ("1.15", "h3f63f65_0"),
+        "simdjson": ("4.6.11", "h4dbf13b_0"),
+        "xxhash": ("0.8.3", "*"),
+        "yaml": ("0.2.5", "hebe6cf0_3"),
+        "zlib": ("1.3.2", "h25fd6f3_3"),
+    },
+    "tools": {"ccache": ("4.14", "*")},
+}
+
+
+async def fetch(group: str, folder: Path) -> None:
+    import rattler
+
+    pins = GROUPS[group]
+    pin_builds = sys.platform == "linux" and platform.machine() == "x86_64"
+    specs = [
+        f"{name} =={version} {build if pin_builds else '*'}"
+        for name, (version, build) in pins.items()
+    ]
+    records = await rattler.solve(
+        ["conda-forge"], specs, virtual_packages=rattler.VirtualPackage.detect()
+    )
+    if group == "libraries":  # They run on the compiler's own C++ library, so leave conda's out.
+        records = [record for record in records if record.name.normalized in pins]
+    await rattler.install(records, target_prefix=folder, show_progress=False)
+
+
+def main() -> None:
+    group, folder = sys.argv[1], Path(sys.argv[2]).resolve()
+    stamp, wanted = folder / "pins.txt", repr(GROUPS[group])
+    if stamp.exists() and stamp.read_text() == wanted:
+        return
+    if importlib.util.find_spec("rattler") is None:
+        client = str(folder.with_name(folder.name + "-client"))
+        pip = [sys.executable, "-m", "pip", "install", "--quiet", "--upgrade"]
+        subprocess.run([*pip, "--target", client, "py-rattler>=0.30,<1"], check=True)
+        sys.path.insert(0, client)
+    asyncio.run(fetch(group, folder))
+    stamp.write_text(wanted)
+
+
+if __name__ == "__main__":
+    main()
