@@ -3,12 +3,24 @@
 from boresight import _core
 from boresight._core import Scores
 from boresight._errors import Error, FileError, InvalidInput
+from boresight._samplers import (
+    DistributedSampler,
+    EvaluationSampler,
+    RandomSampler,
+    Sampler,
+    UniformSampler,
+)
 
 __version__ = _core.version()
 
 __all__ = [
+    "DistributedSampler",
     "Error",
+    "EvaluationSampler",
     "FileError",
     "InvalidInput",
+    "RandomSampler",
+    "Sampler",
     "Scores",
+    "UniformSampler",
 ]

@@ -1,0 +1,169 @@
+"""The engine's samplers, in the form that PyTorch's DataLoader takes."""
+
+import operator
+import os
+import sys
+from collections.abc import Hashable, Iterable, Iterator, Sized
+from typing import Any
+
+import numpy as np
+
+from boresight import _core
+from boresight._errors import InvalidInput
+
+
+class SampleIndex(int):
+    """An index that also carries `seed`, 64 bits for this visit's augmentation."""
+
+    seed: int
+
+
+def natural(value: Any, name: str, least: int = 0, most: int = 2**64 - 1) -> int:
+    """`value` as an int, or an error that names the argument."""
+    if hasattr(value, "__index__") and least <= operator.index(value) <= most:
+        return operator.index(value)
+    limit = f" to {most}" if hasattr(value, "__index__") and value > most else " up"
+    raise InvalidInput(f"{name} is {value!r}; give a whole number from {least}{limit}")
+
+
+def _shard(rank: int | None, world_size: int | None) -> tuple[int, int]:
+    if rank is None and world_size is None:
+        distributed = sys.modules.get("torch.distributed")
+        if distributed and distributed.is_available() and distributed.is_initialized():
+            return distributed.get_rank(), distributed.get_world_size()
+        if "RANK" in os.environ and "WORLD_SIZE" in os.environ:  # As torchrun sets them.
+            return int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
+        return 0, 1
+    if rank is None or world_size is None:
+        raise InvalidInput("give both rank and world_size, or neither to use the launcher's")
+    return natural(rank, "rank", 0, 2**31 - 1), natural(world_size, "world_size", 1, 2**31 - 1)
+
+
+def _count(data: Sized | int) -> int:
+    return len(data) if isinstance(data, Sized) else natural(data, "the number of samples")
+
+
+class Sampler:
+    """The base of the samplers: an order that depends only on the seed and the epoch.
+
+    A pass moves the sampler on to the next epoch, unless `set_epoch` says otherwise.
+    `len` is this rank's number of samples in a whole epoch.
+    """
+
+    def __init__(self, kind: str, *arguments: Any) -> None:
+        self._epoch = self._start = 0
+        self._define(kind, *arguments)
+
+    def _define(self, *recipe: Any) -> None:
+        self._size = len(getattr(_core.Sampler, recipe[0])(*recipe[1:]))
+        self._recipe = recipe  # Unlike the engine's object, this can be pickled.
+
+    def _native(self) -> _core.Sampler:
+        native: _core.Sampler = getattr(_core.Sampler, self._recipe[0])(*self._recipe[1:])
+        return native
+
+    def set_epoch(self, epoch: int, start: int = 0) -> None:
+        """Make the next pass give `epoch`, less this rank's first `start` samples."""
+        self._epoch, self._start = natural(epoch, "epoch"), natural(start, "start")
+
+    def __len__(self) -> int:
+        return self._size
+
+    def __iter__(self) -> Iterator[SampleIndex]:
+        # A generator, so the iterators that DataLoader makes and never uses move nothing on.
+        draws = np.asarray(self._native().draws(self._epoch, self._start))
+        self.set_epoch(self._epoch + 1)
+        for block in range(0, len(draws), 4096):
+            for number, seed in draws[block : block + 4096].tolist():
+                index = SampleIndex(number)
+                index.seed = seed
+                yield index
+
+
+class RandomSampler(Sampler):
+    """Every sample of `data` (a dataset or its length) once an epoch, shuffled."""
+
+    def __init__(self, data: Sized | int, *, seed: int = 0) -> None:
+        super().__init__("training", _count(data), natural(seed, "seed"), True, 0, 1, False)
+
+
+class DistributedSampler(Sampler):
+    """RandomSampler's order, dealt to the ranks in turn, for training.
+
+    All ranks get equally many samples: the epoch's first few repeat, or with `drop_last` its last
+    few are left out. The rank is torch.distributed's or torchrun's unless given.
+    """
+
+    def __init__(
+        self,
+        data: Sized | int,
+        *,
+        seed: int = 0,
+        shuffle: bool = True,
+        drop_last: bool = False,
+        rank: int | None = None,
+        world_size: int | None = None,
+    ) -> None:
+        options = natural(seed, "seed"), bool(shuffle), *_shard(rank, world_size), bool(drop_last)
+        super().__init__("training", _count(data), *options)
+
+
+class EvaluationSampler(Sampler):
+    """Every sample exactly once over all ranks, in order. A rank's share may be empty.
+
+    If `cuts` (rising indices) are given, shares start only there.
+    """
+
+    def __init__(
+        self,
+        data: Sized | int,
+        *,
+        cuts: Iterable[int] = (),
+        rank: int | None = None,
+        world_size: int | None = None,
+    ) -> None:
+        starts = [natural(cut, "a cut") for cut in cuts]
+        super().__init__("evaluation", _count(data), *_shard(rank, world_size), starts)
+
+
+class UniformSampler(Sampler):
+    """`draws` samples an epoch over all ranks (by default, one per label given), from each class
+    equally often. A sample repeats only once all of its class have been drawn.
+
+    `labels` has one hashable value per sample. Sharding is as in DistributedSampler.
+    """
+
+    def __init__(
+        self,
+        labels: Iterable[Hashable],
+        draws: int | None = None,
+        *,
+        seed: int = 0,
+        drop_last: bool = False,
+        rank: int | None = None,
+        world_size: int | None = None,
+    ) -> None:
+        numbers = _class_numbers(labels)
+        draws = len(numbers) if draws is None else natural(draws, "draws")
+        options = natural(seed, "seed"), *_shard(rank, world_size), bool(drop_last)
+        super().__init__("uniform", numbers, draws, *options)
+
+    def set_labels(self, labels: Iterable[Hashable]) -> None:
+        """Use new labels, such as this epoch's pseudo-labels, from the next pass on."""
+        self._define("uniform", _class_numbers(labels), *self._recipe[2:])
+
+
+def _class_numbers(labels: Any) -> Any:
+    def key(label: Any) -> Hashable:
+        # Tensors hash by identity, and NaN differs from itself: each would be its own class.
+        label = label.tolist() if hasattr(label, "tolist") else label
+        if isinstance(label, list | tuple):
+            return tuple(map(key, label))
+        return label if label == label else np.nan
+
+    numbers: dict[Hashable, int] = {}
+    values = labels.tolist() if hasattr(labels, "tolist") else labels
+    try:
+        return np.array([numbers.setdefault(key(v), len(numbers)) for v in values], np.int64)
+    except TypeError as error:
+        raise InvalidInput(f"labels must hold one hashable value per sample: {error}") from error

@@ -1,0 +1,1 @@
+boresight_module(loader THREADED USES core PUBLIC sampler.h)

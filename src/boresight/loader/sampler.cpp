@@ -1,0 +1,123 @@
+#include "boresight/loader/sampler.h"
+
+#include <algorithm>
+#include <numeric>
+#include <unordered_map>
+
+#include "boresight/core/random.h"
+#include "boresight/core/text.h"
+
+namespace boresight {
+namespace {
+
+// Keep the streams of one seed and epoch apart. Changing one changes every run's order.
+constexpr uint64_t kOrderStream = 1;
+constexpr uint64_t kDrawStream = 2;
+
+std::vector<size_t> indices_below(size_t count) {
+  std::vector<size_t> indices(count);
+  std::iota(indices.begin(), indices.end(), size_t{0});
+  return indices;
+}
+
+void append_from_class(std::vector<size_t> members, size_t quota, detail::Random& random,
+                       std::vector<size_t>& out) {
+  for (; quota >= members.size(); quota -= members.size()) {
+    out.insert(out.end(), members.begin(), members.end());
+  }
+  for (size_t i = 0; i < quota; ++i) {
+    std::swap(members[i], members[i + random.below(members.size() - i)]);
+    out.push_back(members[i]);
+  }
+}
+
+}  // namespace
+
+Sampler::Sampler(size_t population, size_t total, const SamplerOptions& options)
+    : options_(options), population_(population), total_(total) {
+  const auto [rank, world_size] = options.shard;
+  if (rank < 0 || rank >= world_size) {
+    detail::fail("rank is {} and world_size is {}; ranks count from 0 to world_size - 1", rank,
+                 world_size);
+  }
+  first_ = rank;
+  size_ = total / world_size + (!options.drop_last && total % world_size != 0 ? 1 : 0);
+}
+
+Sampler Sampler::training(size_t count, const SamplerOptions& options) {
+  return {count, count, options};
+}
+
+Sampler Sampler::uniform(std::span<const int64_t> labels, size_t draws,
+                         const SamplerOptions& options) {
+  if (labels.empty() && draws > 0) {
+    detail::fail("there are no labels to make {} from; give one label per sample",
+                 detail::counted(draws, "draw"));
+  }
+  Sampler sampler(labels.size(), draws, options);
+  sampler.options_.shuffle = true;
+  // Classes are numbered by first appearance, so renaming them changes nothing.
+  std::unordered_map<int64_t, size_t> numbers;
+  for (size_t i = 0; i < labels.size(); ++i) {
+    const auto [entry, is_new] = numbers.try_emplace(labels[i], numbers.size());
+    if (is_new) sampler.classes_.emplace_back();
+    sampler.classes_[entry->second].push_back(i);
+  }
+  return sampler;
+}
+
+Sampler Sampler::evaluation(size_t count, const Shard& shard, std::span<const size_t> cuts) {
+  if (!std::ranges::is_sorted(cuts) || (!cuts.empty() && cuts.back() > count)) {
+    detail::fail("cuts must be rising indices, none beyond {}", count);
+  }
+  Sampler sampler(count, count, {.shuffle = false, .shard = shard});
+  const auto start_of = [&](size_t rank) {
+    const size_t even = static_cast<__uint128_t>(count) * rank / shard.world_size;
+    if (cuts.empty() || even == 0) return even;
+    const auto cut = std::ranges::lower_bound(cuts, even);
+    return cut == cuts.end() ? count : *cut;
+  };
+  sampler.evaluation_ = true;
+  sampler.first_ = start_of(shard.rank);
+  sampler.size_ = start_of(shard.rank + 1) - sampler.first_;
+  return sampler;
+}
+
+std::vector<size_t> Sampler::order(uint64_t epoch) const {
+  detail::Random random({options_.seed, epoch, kOrderStream});
+  std::vector<size_t> indices;
+  if (classes_.empty()) {
+    indices = indices_below(total_);
+  } else {
+    indices.reserve(total_);
+    std::vector<size_t> turns = indices_below(classes_.size());
+    random.shuffle(turns);  // Decides which classes get the draws that are left over.
+    for (size_t turn = 0; turn < turns.size(); ++turn) {
+      const size_t quota = total_ / turns.size() + (turn < total_ % turns.size() ? 1 : 0);
+      append_from_class(classes_[turns[turn]], quota, random, indices);
+    }
+  }
+  if (options_.shuffle) random.shuffle(indices);
+  return indices;
+}
+
+std::vector<Draw> Sampler::draws(uint64_t epoch, size_t start) const {
+  if (start > size_) {
+    detail::fail(
+        "cannot start at sample {} of an epoch of {}. To resume, keep the dataset, the batch size "
+        "and the number of ranks as they were",
+        start, size_);
+  }
+  const std::vector<size_t> indices = order(epoch);
+  const size_t step = evaluation_ ? 1 : options_.shard.world_size;
+  std::vector<Draw> out;
+  out.reserve(size_ - start);
+  for (size_t i = start; i < size_; ++i) {
+    const size_t position = first_ + i * step;
+    out.push_back({indices[position % total_],
+                   detail::Random({options_.seed, epoch, kDrawStream, position}).next()});
+  }
+  return out;
+}
+
+}  // namespace boresight
