@@ -1,7 +1,7 @@
 """Boresight scores, runs, feeds and ships vision models."""
 
 from boresight import _core
-from boresight._core import Scores
+from boresight._core import Scores, read_image, read_image_size
 from boresight._errors import Error, FileError, InvalidInput
 from boresight._samplers import (
     DistributedSampler,
@@ -23,4 +23,6 @@ __all__ = [
     "Sampler",
     "Scores",
     "UniformSampler",
+    "read_image",
+    "read_image_size",
 ]
