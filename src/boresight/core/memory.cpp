@@ -57,9 +57,13 @@ void* Arena::take(size_t bytes) {
 }
 
 void Arena::absorb(Arena&& other) {
-  if (blocks_.empty()) used_ = other.used_;
-  blocks_.insert(blocks_.begin(), std::make_move_iterator(other.blocks_.begin()),
-                 std::make_move_iterator(other.blocks_.end()));
+  const size_t mine = blocks_.size();
+  for (Column<char>& block : other.blocks_) blocks_.push_back(std::move(block));
+  if (mine == 0) {
+    used_ = other.used_;
+  } else {
+    blocks_[mine - 1].swap(blocks_.back());  // The block being filled stays last.
+  }
   other.blocks_.clear();
 }
 

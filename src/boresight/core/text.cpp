@@ -78,6 +78,23 @@ std::string counted(size_t count, std::string_view one, std::string_view many) {
   return many.empty() ? str("{} {}s", count, one) : str("{} {}", count, many);
 }
 
+std::string joined(const std::vector<std::string>& items, std::string_view separator) {
+  std::string text;
+  for (size_t i = 0; i < items.size(); ++i) text.append(i == 0 ? "" : separator).append(items[i]);
+  return text;
+}
+
+std::vector<std::string> split(std::string_view text, char separator) {
+  std::vector<std::string> items;
+  for (size_t start = 0; start <= text.size();) {
+    const size_t end = std::min(text.find(separator, start), text.size());
+    std::string& item = items.emplace_back(text.substr(start, end - start));
+    item.erase(item.find_last_not_of(' ') + 1).erase(0, item.find_first_not_of(' '));
+    start = end + 1;
+  }
+  return items;
+}
+
 double parse_number(std::string_view text, std::string_view what) {
   const char* const begin = text.data();
   double value = 0;

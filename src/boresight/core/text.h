@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace boresight::detail {
 
@@ -41,6 +42,12 @@ void append_utf8(std::string& text, char32_t code_point);
 
 /// "1 image", "3 images". The default plural adds an s.
 [[nodiscard]] std::string counted(size_t count, std::string_view one, std::string_view many = {});
+
+[[nodiscard]] std::string joined(const std::vector<std::string>& items,
+                                 std::string_view separator = ", ");
+
+/// The pieces between separators, without the spaces around them.
+[[nodiscard]] std::vector<std::string> split(std::string_view text, char separator);
 
 /// A finite decimal number. Throws InvalidInput, naming `what`, for any other text.
 [[nodiscard]] double parse_number(std::string_view text, std::string_view what);

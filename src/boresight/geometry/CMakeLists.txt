@@ -1,0 +1,1 @@
+boresight_module(geometry USES core)

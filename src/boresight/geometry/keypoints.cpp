@@ -1,0 +1,75 @@
+#include "boresight/geometry/keypoints.h"
+
+#include <cmath>
+
+#include "boresight/core/sum.h"
+
+namespace boresight::detail {
+
+std::vector<double> coco_keypoint_sigmas() {
+  std::vector sigmas = {.26, .25, .25,  .35,  .35, .79, .79, .72, .72,
+                        .62, .62, 1.07, 1.07, .87, .87, .89, .89};
+  for (double& sigma : sigmas) sigma /= 10;  // As in the reference: 0.026 is another double.
+  return sigmas;
+}
+
+bool any_visible(std::span<const double> pose) {
+  for (size_t i = 2; i < pose.size(); i += 3) {
+    if (pose[i] > 0) return true;
+  }
+  return false;
+}
+
+Box keypoint_box(std::span<const double> pose) {
+  if (pose.empty()) return {};
+  Corners c{pose[0], pose[1], pose[0], pose[1]};
+  for (size_t i = 3; i < pose.size(); i += 3) {
+    c = {std::min(c.x1, pose[i]), std::min(c.y1, pose[i + 1]), std::max(c.x2, pose[i]),
+         std::max(c.y2, pose[i + 1])};
+  }
+  return box_from(c);
+}
+
+KeypointSimilarity::KeypointSimilarity(std::span<const double> sigmas) {
+  for (const double sigma : sigmas) variances_.push_back((sigma * 2) * (sigma * 2));
+}
+
+void KeypointSimilarity::set_object(std::span<const double> pose, const Box& box, double area) {
+  area_ = area + 0x1p-52;
+  targets_.clear();
+  const auto add = [&](size_t point, const Corners& region) {
+    targets_.push_back({3 * point, region, variances_[point], 0.5 / (variances_[point] * area_)});
+  };
+  for (size_t i = 0; i < pose.size(); i += 3) {
+    if (pose[i + 2] > 0) add(i / 3, {pose[i], pose[i + 1], pose[i], pose[i + 1]});
+  }
+  if (targets_.empty()) {
+    const Corners around{box.x - box.w, box.y - box.h, box.x + box.w * 2, box.y + box.h * 2};
+    for (size_t point = 0; point < variances_.size(); ++point) add(point, around);
+  }
+  terms_.resize(targets_.size());
+}
+
+double KeypointSimilarity::to(std::span<const double> pose, double floor) {
+  const auto beyond = [](double value, double low, double high) {
+    const auto positive = [](double d) { return (d + std::abs(d)) / 2; };  // Exact, and no branch.
+    return positive(low - value) + positive(value - high);
+  };
+  double bound = 0;
+  for (size_t i = 0; i < targets_.size(); ++i) {
+    const Target& target = targets_[i];
+    const double dx = beyond(pose[target.offset], target.region.x1, target.region.x2);
+    const double dy = beyond(pose[target.offset + 1], target.region.y1, target.region.y2);
+    terms_[i] = dx * dx + dy * dy;
+    const double e = terms_[i] * target.scale;
+    bound += 1 / (1 + e + 0.5 * e * e);  // At least exp(-e), for e >= 0.
+  }
+  const auto count = static_cast<double>(targets_.size());
+  if (area_ > 0 && bound * (1 + 1e-9) < floor * count) return 0;
+  for (size_t i = 0; i < targets_.size(); ++i) {
+    terms_[i] = std::exp(-(terms_[i] / targets_[i].variance / area_ / 2));
+  }
+  return pairwise_sum(terms_) / count;
+}
+
+}  // namespace boresight::detail

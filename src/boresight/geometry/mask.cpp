@@ -1,0 +1,148 @@
+#include "boresight/geometry/mask.h"
+
+#include <cstring>
+
+namespace boresight::detail {
+namespace {
+
+// The first of `count` bytes from `at` on that is not foreground, or not background.
+size_t end_of_run(const uint8_t* bytes, size_t at, size_t count, bool foreground) {
+  if (foreground) {
+    const void* zero = std::memchr(bytes + at, 0, count - at);
+    return zero == nullptr ? count : static_cast<const uint8_t*>(zero) - bytes;
+  }
+  for (uint64_t word = 0; at + 8 <= count; at += 8) {
+    std::memcpy(&word, bytes + at, 8);
+    if (word != 0) break;
+  }
+  while (at < count && bytes[at] == 0) ++at;
+  return at;
+}
+
+// Rows lie together in memory: find where each differs from the row above, then sort by column.
+Edges edges_from_rows(const DenseMask& mask) {
+  Edges edges;
+  const auto compare = [&](const uint8_t* row, const uint8_t* before, uint32_t count,
+                           uint32_t first) {
+    constexpr uint32_t kBlock = 32;
+    if (std::memcmp(row, before, count) == 0) return;
+    for (uint64_t block = 0; block < count; block += kBlock) {
+      const uint64_t end = std::min<uint64_t>(block + kBlock, count);
+      if (end - block == kBlock && std::memcmp(row + block, before + block, kBlock) == 0) continue;
+      for (uint64_t x = block; x < end; ++x) {
+        if ((row[x] != 0) != (before[x] != 0)) edges.push_back(first + x * mask.height);
+      }
+    }
+  };
+  const auto row = [&](uint32_t y) { return mask.pixels + y * mask.row_stride; };
+  if (mask.pixels[0] != 0) edges.push_back(0);
+  compare(row(0) + 1, row(mask.height - 1), mask.width - 1, mask.height);
+  for (uint32_t y = 1; y < mask.height; ++y) compare(row(y), row(y - 1), mask.width, y);
+  std::sort(edges.begin(), edges.end());
+  return edges;
+}
+
+Edges edges_from_columns(const DenseMask& mask) {
+  Edges edges;
+  std::vector<uint8_t> gathered(mask.row_stride == 1 ? 0 : mask.height);
+  for (uint32_t x = 0; x < mask.width; ++x) {
+    const uint8_t* column = mask.pixels + x * mask.column_stride;
+    for (uint32_t y = 0; y < gathered.size(); ++y) gathered[y] = column[y * mask.row_stride];
+    if (!gathered.empty()) column = gathered.data();
+    for (size_t y = 0;;) {
+      y = end_of_run(column, y, mask.height, edges.size() % 2 == 1);
+      if (y == mask.height) break;
+      edges.push_back(x * mask.height + y);
+    }
+  }
+  return edges;
+}
+
+}  // namespace
+
+uint64_t edges_from_counts(std::span<const uint32_t> counts, Edges& edges) {
+  edges.resize(counts.size());
+  uint64_t sum = 0;
+  for (size_t i = 0; i < counts.size(); ++i) edges[i] = sum += counts[i];
+  edges.resize(counts.size() & ~size_t{1});
+  return sum;
+}
+
+std::vector<uint32_t> counts_from_edges(EdgeView edges, uint32_t pixels) {
+  std::vector<uint32_t> counts;
+  uint32_t at = 0;
+  for (const uint32_t edge : edges) {
+    counts.push_back(edge - at);
+    at = edge;
+  }
+  if (at < pixels || counts.empty()) counts.push_back(pixels - at);
+  return counts;
+}
+
+Edges edges_from_dense(const DenseMask& mask) {
+  if (mask.height == 0 || mask.width == 0) return {};
+  Edges edges = mask.column_stride == 1 ? edges_from_rows(mask) : edges_from_columns(mask);
+  if (edges.size() % 2 == 1) edges.push_back(mask.height * mask.width);
+  return edges;
+}
+
+uint32_t mask_area(EdgeView edges) {
+  uint32_t area = 0;
+  for (size_t i = 0; i < edges.size(); i += 2) area += edges[i + 1] - edges[i];
+  return area;
+}
+
+Box mask_box(EdgeView edges, uint32_t height) {
+  uint32_t left = UINT32_MAX;
+  uint32_t top = UINT32_MAX;
+  uint32_t right = 0;
+  uint32_t bottom = 0;
+  for (size_t i = 0; i < edges.size(); i += 2) {
+    if (edges[i] == edges[i + 1]) continue;
+    const uint32_t first = edges[i];
+    const uint32_t last = edges[i + 1] - 1;
+    const bool wraps = first / height != last / height;
+    left = std::min(left, first / height);
+    right = last / height + 1;
+    top = std::min(top, wraps ? 0 : first % height);
+    bottom = std::max(bottom, wraps ? height : last % height + 1);
+  }
+  if (right == 0) return {};
+  return box_from({1.0 * left, 1.0 * top, 1.0 * right, 1.0 * bottom});
+}
+
+uint32_t mask_overlap(EdgeView a, EdgeView b) {
+  if (a.empty() || b.empty()) return 0;
+  const auto first_reaching = [](EdgeView edges, uint32_t pixel) {
+    return (std::upper_bound(edges.begin(), edges.end(), pixel) - edges.begin()) & ~size_t{1};
+  };
+  size_t i = first_reaching(a, b[0]);
+  size_t j = first_reaching(b, a[0]);
+  uint32_t overlap = 0;
+  while (i < a.size() && j < b.size()) {
+    const uint32_t start = std::max(a[i], b[j]);
+    const uint32_t end = std::min(a[i + 1], b[j + 1]);
+    overlap += std::max(start, end) - start;
+    const size_t step = a[i + 1] <= b[j + 1] ? 2 : 0;
+    i += step;
+    j += 2 - step;
+  }
+  return overlap;
+}
+
+Edges mask_union(EdgeView a, EdgeView b) {
+  Edges edges;
+  edges.reserve(a.size() + b.size());
+  while (!a.empty() || !b.empty()) {
+    EdgeView& next = b.empty() || (!a.empty() && a[0] <= b[0]) ? a : b;
+    if (!edges.empty() && next[0] <= edges.back()) {
+      edges.back() = std::max(edges.back(), next[1]);
+    } else if (next[0] < next[1]) {
+      edges.insert(edges.end(), {next[0], next[1]});
+    }
+    next = next.subspan(2);
+  }
+  return edges;
+}
+
+}  // namespace boresight::detail
