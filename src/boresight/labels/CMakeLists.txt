@@ -1,0 +1,1 @@
+boresight_module(labels USES geometry PUBLIC labels.h)

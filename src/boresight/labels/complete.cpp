@@ -1,0 +1,87 @@
+#include "boresight/labels/complete.h"
+
+#include "boresight/core/error.h"
+#include "boresight/core/parallel.h"
+#include "boresight/core/text.h"
+#include "boresight/geometry/keypoints.h"
+
+namespace boresight::detail {
+namespace {
+
+void for_each_row(const Table& table, size_t threads, const auto& action) {
+  constexpr size_t kBlock = 1024;
+  parallel_for((table.size() + kBlock - 1) / kBlock, threads, [&](size_t block, size_t) {
+    MaskCodec codec;
+    for (size_t row = block * kBlock; row < std::min(table.size(), (block + 1) * kBlock); ++row) {
+      action(row, codec);
+    }
+  });
+}
+
+void derive_box(Table& table, size_t row, const ImageInfo& image, MaskCodec& codec) {
+  if (table.has_mask(row)) {
+    const uint32_t height = table.mask[row].is_rle() ? table.mask[row].height : image.height;
+    table.set_xywh(row, mask_box(row_mask(table, row, image, codec), height));
+  } else if (!table.pose(row).empty()) {
+    table.set_xywh(row, keypoint_box(table.pose(row)));
+  } else {
+    fail("{}: there is no bbox, segmentation or keypoints; give one of them", table.where(row));
+  }
+}
+
+double pixels_of(const Table& table, size_t row, const ImageInfo& image, MaskCodec& codec) {
+  if (table.mask[row].is_rle()) return table.mask[row].area;
+  return mask_area(row_mask(table, row, image, codec));
+}
+
+}  // namespace
+
+EdgeView row_mask(const Table& table, size_t row, const ImageInfo& image, MaskCodec& codec) {
+  try {
+    return table.has_mask(row) ? codec.expand(table.mask[row], image.height, image.width)
+                               : codec.expand(table.xywh(row), image.height, image.width);
+  } catch (const InvalidInput& error) {
+    fail("{}: {}", table.where(row), error.what());
+  }
+}
+
+void complete_truth(Table& truth, size_t threads) {
+  const bool no_areas = truth.area.empty();
+  truth.area.resize(truth.size());
+  for_each_row(truth, threads, [&](size_t row, MaskCodec& codec) {
+    const ImageInfo& image = truth.images[truth.image[row]];
+    if (!image.listed) return;
+    if ((truth.flags[row] & kNoBox) != 0) derive_box(truth, row, image, codec);
+    if (!no_areas && (truth.flags[row] & kNoArea) == 0) return;
+    const bool drawable = truth.has_mask(row) && (truth.mask[row].is_rle() || image.height > 0);
+    truth.area[row] = drawable ? pixels_of(truth, row, image, codec) : truth.xywh(row).area();
+  });
+}
+
+void complete_detections(Table& found, const Table& truth, bool mask_area, size_t threads) {
+  if (found.size() == 0) return;
+  const bool first_has_box = (found.flags[0] & kNoBox) == 0;
+  const bool by_mask = !found.mask.empty() && (mask_area || (!first_has_box && found.has_mask(0)));
+  const bool by_pose = !by_mask && !first_has_box;
+  const auto lacks_box = [](uint8_t flags) { return (flags & kNoBox) != 0; };
+  if (!by_mask && !by_pose && std::none_of(found.flags.begin(), found.flags.end(), lacks_box))
+    return;
+
+  if (by_mask || by_pose) found.area.resize(found.size());
+  const ImageInfo unknown;
+  for_each_row(found, threads, [&](size_t row, MaskCodec& codec) {
+    const uint32_t index = truth.image_ids.find(found.image_ids[found.image[row]]);
+    const ImageInfo& image = index == kNone ? unknown : truth.images[index];
+    if (by_pose && !found.pose(row).empty()) {
+      found.set_xywh(row, keypoint_box(found.pose(row)));
+    } else if (lacks_box(found.flags[row])) {
+      derive_box(found, row, image, codec);
+    }
+    if (by_mask || by_pose) {
+      found.area[row] = by_mask && found.has_mask(row) ? pixels_of(found, row, image, codec)
+                                                       : found.xywh(row).area();
+    }
+  });
+}
+
+}  // namespace boresight::detail

@@ -1,0 +1,20 @@
+// Fills in the boxes and areas that a table's source left out.
+#pragma once
+
+#include "boresight/labels/table.h"
+
+namespace boresight::detail {
+
+/// A row's mask, or failing that its box's outline, on `image`. Errors name the row.
+[[nodiscard]] EdgeView row_mask(const Table& table, size_t row, const ImageInfo& image,
+                                MaskCodec& codec);
+
+/// A missing box is the mask's, else the keypoints'. A missing area is the mask's, else the box's.
+/// Throws InvalidInput for a row with no shape at all.
+void complete_truth(Table& truth, size_t threads);
+
+/// Missing boxes likewise. As in pycocotools the first row decides what all areas are: the box's if
+/// it has one, else the mask's, else the keypoints' extent. `mask_area` puts masks first.
+void complete_detections(Table& found, const Table& truth, bool mask_area, size_t threads);
+
+}  // namespace boresight::detail

@@ -1,0 +1,50 @@
+// Numbers ids in the order in which they are first seen.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "boresight/core/id.h"
+
+namespace boresight::detail {
+
+inline constexpr uint32_t kNone = UINT32_MAX;
+
+class IdIndex {
+ public:
+  /// The id's number, which is new if the id is.
+  uint32_t intern(const Id& id);
+  uint32_t intern(int64_t id) {
+    const uint32_t number = slots_[slot_of(id)].number;
+    return number != kNone ? number : intern(Id(id));
+  }
+  /// The id's number, or kNone.
+  [[nodiscard]] uint32_t find(const Id& id) const;
+
+  [[nodiscard]] const std::vector<Id>& ids() const { return ids_; }
+  [[nodiscard]] const Id& operator[](size_t number) const { return ids_[number]; }
+  [[nodiscard]] size_t size() const { return ids_.size(); }
+
+ private:
+  // Integers are looked up twice per record of a file, so they get a flat table.
+  struct Slot {
+    int64_t id = 0;
+    uint32_t number = kNone;
+  };
+
+  [[nodiscard]] size_t slot_of(int64_t id) const {
+    size_t slot = static_cast<uint64_t>(id) * 0x9E3779B97F4A7C15 >> shift_;
+    while (slots_[slot].number != kNone && slots_[slot].id != id)
+      slot = (slot + 1) & (slots_.size() - 1);
+    return slot;
+  }
+
+  std::vector<Id> ids_;
+  std::vector<Slot> slots_ = std::vector<Slot>(16);
+  int shift_ = 60;
+  std::unordered_map<std::string, uint32_t> others_;
+};
+
+}  // namespace boresight::detail

@@ -1,0 +1,145 @@
+#include "boresight/labels/instances.h"
+
+#include <cmath>
+
+#include "boresight/core/error.h"
+#include "boresight/core/interrupt.h"
+#include "boresight/core/text.h"
+#include "boresight/geometry/keypoints.h"
+
+namespace boresight::detail {
+namespace {
+
+StoredMask store_mask(const Mask& mask, MaskCodec& codec, Arena& arena) {
+  if (const auto* dense = std::get_if<PixelMask>(&mask)) {
+    check_interrupt();
+    return MaskCodec::store_dense(
+        {dense->pixels, dense->height, dense->width, dense->row_stride, dense->column_stride},
+        arena);
+  }
+  std::vector<double> numbers;
+  if (const auto* rle = std::get_if<RleMask>(&mask)) {
+    if (rle->counts.empty()) return codec.store_text(rle->text, rle->height, rle->width, arena);
+    numbers.assign(rle->counts.begin(), rle->counts.end());
+    return codec.store_counts(numbers, rle->height, rle->width, arena);
+  }
+  for (const std::vector<double>& ring : std::get<PolygonMask>(mask)) {
+    numbers.push_back(static_cast<double>(ring.size()));
+    numbers.insert(numbers.end(), ring.begin(), ring.end());
+  }
+  return MaskCodec::store_polygons(numbers, arena);
+}
+
+// The number of rows, once all the arrays agree on it.
+size_t count_rows(std::span<const Id> image_ids, const Instances& rows, Side side,
+                  const std::string& source) {
+  const auto refuse = [&](const std::string& problem) {
+    fail("{}{}: {}", source, image_ids.size() == 1 ? " of image " + show(image_ids[0]) : "",
+         problem);
+  };
+  const bool truth = side == Side::kTruth;
+  if (!rows.boxes_xyxy.empty() && !rows.boxes_xywh.empty())
+    refuse("give boxes_xyxy or boxes_xywh, not both");
+  if (truth ? !rows.scores.empty()
+            : rows.areas.size() + rows.crowd.size() + rows.ignore.size() > 0) {
+    refuse("scores are for detections, and areas, crowd and ignore for ground truth");
+  }
+  const size_t count = truth ? rows.category_ids.size() : rows.scores.size();
+  const auto check = [&](const char* name, size_t size, size_t each) {
+    if (size == 0 || (count > 0 && size == count * each)) return;
+    refuse(str("{} has {} for {}; give {} for each", name, counted(size, "value"),
+               counted(count, truth ? "category id" : "score"), each));
+  };
+  check("boxes_xyxy", rows.boxes_xyxy.size(), 4);
+  check("boxes_xywh", rows.boxes_xywh.size(), 4);
+  check("category_ids", rows.category_ids.size(), 1);
+  check("masks", rows.masks.size(), 1);
+  check("areas", rows.areas.size(), 1);
+  check("crowd", rows.crowd.size(), 1);
+  check("ignore", rows.ignore.size(), 1);
+  check("keypoints", rows.keypoints.size(),
+        3 * std::max<size_t>(1, rows.keypoints.size() / 3 / std::max<size_t>(count, 1)));
+  if (image_ids.size() != 1 && image_ids.size() != count) {
+    refuse(str("there are {} for {}; give one in all, or one for each",
+               counted(image_ids.size(), "image id"), counted(count, "row")));
+  }
+  if (count > 0 && rows.boxes_xyxy.empty() && rows.boxes_xywh.empty() && rows.masks.empty() &&
+      rows.keypoints.empty()) {
+    refuse("give boxes_xyxy, boxes_xywh, masks or keypoints");
+  }
+  return count;
+}
+
+void check_finite(const Table& table, const char* name, std::span<const double> values) {
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (std::isfinite(values[i])) continue;
+    fail("{}: {} holds {}; every number must be finite. Has the model diverged?",
+         table.where(i / (values.size() / table.size())), name, values[i]);
+  }
+}
+
+void store_keypoints(Table& table, std::span<const double> values, Side side) {
+  const std::span<const double> kept = table.arena->copy(values);
+  const size_t width = values.size() / table.size();
+  for (size_t row = 0; row < table.size(); ++row) {
+    table.keypoints.push_back(kept.subspan(row * width, width));
+    if (side == Side::kTruth && !any_visible(table.keypoints[row]))
+      table.flags[row] |= kNoKeypoints;
+  }
+}
+
+}  // namespace
+
+Table table_from(std::span<const Id> image_ids, const Instances& rows, Side side) {
+  Table table{.source = side == Side::kTruth ? "ground truth" : "detections", .row_noun = "row"};
+  const size_t count = count_rows(image_ids, rows, side, table.source);
+  if (image_ids.size() == 1) table.list_image(image_ids[0]);
+  if (count == 0) return table;
+
+  table.boxes_are_corners = !rows.boxes_xyxy.empty();
+  const std::span<const double> boxes = table.boxes_are_corners ? rows.boxes_xyxy : rows.boxes_xywh;
+  table.image.resize(count, 0);
+  table.category.resize(count);
+  table.box.resize(count, {});
+  table.flags.resize(count, boxes.empty() ? kNoBox : 0);
+  if (!boxes.empty()) std::memcpy(table.box.data(), boxes.data(), boxes.size_bytes());
+  for (size_t row = 0; row < count; ++row) {
+    if (image_ids.size() > 1) table.image[row] = table.intern_image(image_ids[row]);
+    table.category[row] =
+        table.intern_category(rows.category_ids.empty() ? kClassless : rows.category_ids[row]);
+    if (side == Side::kDetections) continue;
+    if (rows.areas.empty()) table.flags[row] |= kNoArea;
+    if (!rows.crowd.empty() && rows.crowd[row] != 0) table.flags[row] |= kCrowd;
+    if (!rows.ignore.empty() && rows.ignore[row] != 0) table.flags[row] |= kIgnore;
+  }
+  for (ImageInfo& image : table.images) image.listed = true;
+  check_finite(table, table.boxes_are_corners ? "boxes_xyxy" : "boxes_xywh", boxes);
+  check_finite(table, "scores", rows.scores);
+  check_finite(table, "areas", rows.areas);
+  check_finite(table, "keypoints", rows.keypoints);
+  append(table.score, rows.scores);
+  append(table.area, rows.areas);
+  if (!rows.keypoints.empty()) store_keypoints(table, rows.keypoints, side);
+  MaskCodec codec;
+  for (const Mask& mask : rows.masks) {
+    try {
+      table.mask.push_back(store_mask(mask, codec, *table.arena));
+    } catch (const InvalidInput& error) {
+      fail("{}: {}", table.where(table.mask.size()), error.what());
+    }
+  }
+  return table;
+}
+
+void append_rows(Table& table, Table rows) {
+  if (table.size() == 0) table.boxes_are_corners = rows.boxes_are_corners;
+  if (rows.size() > 0 && table.boxes_are_corners != rows.boxes_are_corners) {
+    Table& cornered = table.boxes_are_corners ? table : rows;
+    cornered.boxes_are_corners = false;
+    for (auto& b : cornered.box) b = {b[0], b[1], b[2] - b[0], b[3] - b[1]};
+  }
+  table.append(rows);
+  table.arena->absorb(std::move(*rows.arena));
+}
+
+}  // namespace boresight::detail

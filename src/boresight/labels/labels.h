@@ -1,0 +1,103 @@
+// Ground truth and detections from arrays, image by image.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "boresight/core/id.h"
+
+namespace boresight {
+
+namespace detail {
+struct Table;
+}
+
+/// A byte per pixel; every value but 0 is foreground. The default strides mean row-major.
+struct PixelMask {
+  const uint8_t* pixels = nullptr;
+  uint32_t height = 0;
+  uint32_t width = 0;
+  ptrdiff_t row_stride = width;
+  ptrdiff_t column_stride = 1;
+};
+
+/// COCO's RLE: compressed `text`, or else the `counts` themselves.
+struct RleMask {
+  int64_t height = 0;
+  int64_t width = 0;
+  std::string_view text;
+  std::vector<int64_t> counts;
+};
+
+/// Rings of x, y, x, y, ... The mask is their union.
+using PolygonMask = std::vector<std::vector<double>>;
+
+using Mask = std::variant<PixelMask, RleMask, PolygonMask>;
+
+/// One image's N objects or detections, in pixels. Leave empty what you do not have.
+/// The values are copied by the call that takes them.
+struct Instances {
+  std::span<const double> boxes_xyxy;  ///< N x 4. Give boxes in one of these two forms.
+  std::span<const double> boxes_xywh;
+  std::span<const double> scores;  ///< Detections only.
+  std::span<const Id> category_ids;
+  std::span<const Mask> masks;
+  std::span<const double> keypoints;  ///< N x K x 3: x, y and visibility.
+  std::span<const double> areas;      ///< Ground truth only. By default the mask's, else the box's.
+  std::span<const uint8_t> crowd;     ///< Ground truth only.
+  std::span<const uint8_t> ignore;    ///< Ground truth only: COCO's `ignore`, VOC's `difficult`.
+};
+
+struct LabelledImage {
+  Id id;
+  uint32_t width = 0;  ///< Needed for polygons. Elsewhere it lets us check the input.
+  uint32_t height = 0;
+  std::string file_name;
+};
+
+struct Category {
+  Id id;
+  std::string name;
+};
+
+/// The objects in a set of images. Its methods throw InvalidInput, and then change nothing.
+class GroundTruth {
+ public:
+  /// Without `categories`, they are those that the objects have.
+  explicit GroundTruth(const std::vector<Category>& categories = {});
+
+  /// Once for each image, those without objects included.
+  void add(const LabelledImage& image, const Instances& objects = {});
+
+  /// The number of objects.
+  [[nodiscard]] size_t size() const;
+
+ private:
+  friend struct detail::Table;
+  std::shared_ptr<detail::Table> table_;
+  bool categories_given_ = false;
+};
+
+/// What a model found. An image added with nothing in it differs from one that was never added.
+class Detections {
+ public:
+  Detections();
+
+  /// Adding an image again appends to it. Throws InvalidInput, and then changes nothing.
+  void add(const Id& image_id, const Instances& found = {});
+
+  /// The number of detections.
+  [[nodiscard]] size_t size() const;
+
+ private:
+  friend struct detail::Table;
+  std::shared_ptr<detail::Table> table_;
+};
+
+}  // namespace boresight

@@ -1,0 +1,115 @@
+#include "boresight/labels/table.h"
+
+#include <numeric>
+
+#include "boresight/core/text.h"
+
+namespace boresight::detail {
+namespace {
+
+// Calls `action` with the same column of each table, for all columns but `image` and `category`.
+void for_each_value_column(const auto& action, auto&... tables) {
+  action(tables.box...);
+  action(tables.flags...);
+  action(tables.score...);
+  action(tables.area...);
+  action(tables.annotation_id...);
+  action(tables.mask...);
+  action(tables.keypoints...);
+}
+
+template <typename Info>
+void append_renumbered(IdIndex& ids, std::vector<Info>& infos, Column<uint32_t>& column,
+                       const IdIndex& new_ids, const std::vector<Info>& new_infos,
+                       const Column<uint32_t>& new_column) {
+  std::vector<uint32_t> numbers(new_ids.size());
+  for (size_t i = 0; i < numbers.size(); ++i) {
+    numbers[i] = ids.intern(new_ids[i]);
+    infos.resize(ids.size());
+    if (new_infos[i].listed) infos[numbers[i]] = new_infos[i];
+  }
+  const size_t first = column.size();
+  column.resize(first + new_column.size());
+  for (size_t row = 0; row < new_column.size(); ++row)
+    column[first + row] = numbers[new_column[row]];
+}
+
+}  // namespace
+
+void Table::set_xywh(size_t row, const Box& value) {
+  const Corners c = corners_of(value);
+  box[row] = {value.x, value.y, boxes_are_corners ? c.x2 : value.w,
+              boxes_are_corners ? c.y2 : value.h};
+}
+
+ImageInfo& Table::list_image(const Id& id) {
+  ImageInfo& info = images[intern_image(id)];
+  info.listed = true;
+  return info;
+}
+
+CategoryInfo& Table::list_category(const Id& id) {
+  CategoryInfo& info = categories[intern_category(id)];
+  info.listed = true;
+  return info;
+}
+
+void Table::append(const Table& other) {
+  const size_t before = size();
+  if (before + other.size() >= kNone) fail("{}: there are more than {} rows", source, kNone - 1);
+  append_renumbered(image_ids, images, image, other.image_ids, other.images, other.image);
+  append_renumbered(category_ids, categories, category, other.category_ids, other.categories,
+                    other.category);
+  for_each_value_column(
+      [&](auto& mine, const auto& theirs) {
+        if (mine.empty() && theirs.empty()) return;
+        mine.resize(before, {});
+        detail::append(mine, theirs);
+        mine.resize(size(), {});
+      },
+      *this, other);
+}
+
+void Table::reserve(size_t rows) {
+  image.reserve(rows);
+  category.reserve(rows);
+  for_each_value_column([&](auto& column) { column.reserve(column.empty() ? 0 : rows); }, *this);
+}
+
+void Table::clear() {
+  image_ids = {};
+  images.clear();
+  category_ids = {};
+  categories.clear();
+  image.clear();
+  category.clear();
+  for_each_value_column([](auto& column) { column.clear(); }, *this);
+}
+
+std::string Table::where(size_t row) const {
+  const Id& id = category_ids[category[row]];
+  return str("{}: {} {} (image_id {}{})", source, row_noun, row + 1, show(image_ids[image[row]]),
+             id == kClassless ? "" : ", category_id " + show(id));
+}
+
+RowGroups::RowGroups(std::span<const uint32_t> keys, std::span<const uint32_t> group_of,
+                     size_t groups)
+    : starts_(groups + 2) {
+  // Rows mostly come in runs of one key, so both passes take a run at a time.
+  const auto for_each_run = [&](const auto& action) {
+    for (uint32_t first = 0, end = 0; first < keys.size(); first = end) {
+      while (end < keys.size() && keys[end] == keys[first]) ++end;
+      if (group_of[keys[first]] != kNone) action(group_of[keys[first]], first, end - first);
+    }
+  };
+  for_each_run([&](size_t group, uint32_t, uint32_t count) { starts_[group + 2] += count; });
+  std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
+  rows_.resize(starts_.back());
+  for_each_run([&](size_t group, uint32_t first, uint32_t count) {
+    uint32_t* const out = rows_.data() + starts_[group + 1];
+    std::iota(out, out + count, first);
+    starts_[group + 1] += count;
+  });
+}
+
+}  // namespace boresight::detail

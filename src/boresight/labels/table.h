@@ -1,0 +1,150 @@
+// Objects or detections as columns, a row each, in the order in which they came.
+#pragma once
+
+#include <array>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "boresight/core/memory.h"
+#include "boresight/labels/id_index.h"
+#include "boresight/labels/labels.h"
+#include "boresight/labels/stored_mask.h"
+
+namespace boresight::detail {
+
+struct ImageInfo {
+  /// Named in its own right, not only by a row. For detections: the model ran on it.
+  bool listed = false;
+  uint32_t width = 0;  ///< 0 where unknown.
+  uint32_t height = 0;
+  std::string file_name;
+  std::vector<Id> absent_categories;   ///< LVIS: checked, and not in the image.
+  std::vector<Id> partial_categories;  ///< LVIS: not every instance is labelled.
+};
+
+struct CategoryInfo {
+  bool listed = false;
+  std::string name;
+  std::string group;  ///< LVIS: the frequency, "r", "c" or "f".
+};
+
+enum RowFlag : uint8_t {
+  kCrowd = 1,
+  kIgnore = 2,       ///< COCO's `ignore`, VOC's `difficult`.
+  kNoKeypoints = 4,  ///< No keypoint is labelled.
+  kNoBox = 8,        ///< The box was not given, and is derived by `complete_*`.
+  kNoArea = 16,      ///< Likewise the area.
+  kNoScore = 32,
+  kNoAnnotationId = 64,
+};
+
+/// The category of a detection that has none, such as a proposal.
+inline const Id kClassless = std::string();
+
+struct Table {
+  std::string source;               ///< For messages: a file's name, or "detections".
+  std::string row_noun = "record";  ///< For messages: what the source calls a row.
+
+  IdIndex image_ids;
+  std::vector<ImageInfo> images;
+  IdIndex category_ids;
+  std::vector<CategoryInfo> categories;
+
+  /// Boxes are kept as given, x1 y1 x2 y2 or x y w h, for converting them would round.
+  bool boxes_are_corners = false;
+
+  Column<uint32_t> image;
+  Column<uint32_t> category;
+  Column<std::array<double, 4>> box;
+  Column<uint8_t> flags;
+  // Each of these is either empty or as long as the columns above.
+  Column<double> score;
+  Column<double> area;             ///< If empty, the boxes' areas count.
+  Column<uint64_t> annotation_id;  ///< Integers as they are, other ids hashed. For warnings only.
+  Column<StoredMask> mask;
+  Column<std::span<const double>> keypoints;
+
+  /// Holds what `mask` and `keypoints` point to. Copies of a table share it.
+  std::shared_ptr<Arena> arena = std::make_shared<Arena>();
+  std::vector<std::string> warnings;
+
+  [[nodiscard]] size_t size() const { return image.size(); }
+  [[nodiscard]] Box xywh(size_t row) const {
+    const auto& b = box[row];
+    return boxes_are_corners ? box_from({b[0], b[1], b[2], b[3]}) : Box{b[0], b[1], b[2], b[3]};
+  }
+  [[nodiscard]] Corners corners(size_t row) const {
+    const auto& b = box[row];
+    return boxes_are_corners ? Corners{b[0], b[1], b[2], b[3]}
+                             : corners_of({b[0], b[1], b[2], b[3]});
+  }
+  void set_xywh(size_t row, const Box& value);
+  [[nodiscard]] double area_of(size_t row) const {
+    return area.empty() ? xywh(row).area() : area[row];
+  }
+  [[nodiscard]] bool has_mask(size_t row) const {
+    return !mask.empty() && mask[row].form != StoredMask::kAbsent;
+  }
+  [[nodiscard]] std::span<const double> pose(size_t row) const {
+    return keypoints.empty() ? std::span<const double>() : keypoints[row];
+  }
+
+  /// The index of an image or a category, which is added if it is new.
+  uint32_t intern_image(const auto& id) {
+    const uint32_t index = image_ids.intern(id);
+    if (index == images.size()) images.emplace_back();
+    return index;
+  }
+  uint32_t intern_category(const auto& id) {
+    const uint32_t index = category_ids.intern(id);
+    if (index == categories.size()) categories.emplace_back();
+    return index;
+  }
+  ImageInfo& list_image(const Id& id);
+  CategoryInfo& list_category(const Id& id);
+
+  /// Adds a row to the four columns that every table has.
+  void add_row(uint32_t image_index, uint32_t category_index, const std::array<double, 4>& values,
+               uint8_t row_flags = 0) {
+    image.push_back(image_index);
+    category.push_back(category_index);
+    box.push_back(values);
+    flags.push_back(row_flags);
+  }
+
+  /// Adds `other`'s rows, images and categories. Its arena must be, or come to be, part of ours.
+  void append(const Table& other);
+  /// Makes room for `rows` in each column that is in use.
+  void reserve(size_t rows);
+  /// Forgets the rows, images and categories, but keeps the arena and the columns' memory.
+  void clear();
+
+  /// "dt.json: record 5 (image_id 1, category_id 2)", counting from 1.
+  [[nodiscard]] std::string where(size_t row) const;
+
+  /// Between the public classes and their tables.
+  [[nodiscard]] static const Table& of(const GroundTruth& truth) { return *truth.table_; }
+  [[nodiscard]] static const Table& of(const Detections& found) { return *found.table_; }
+  [[nodiscard]] static Table& for_writing(Detections& found);
+  [[nodiscard]] GroundTruth into_truth() &&;
+  [[nodiscard]] Detections into_detections() &&;
+};
+
+/// Row numbers grouped by a key, in their own order within a group.
+class RowGroups {
+ public:
+  RowGroups() = default;
+  /// Row r joins group `group_of[keys[r]]`, or no group if that is kNone.
+  RowGroups(std::span<const uint32_t> keys, std::span<const uint32_t> group_of, size_t groups);
+
+  [[nodiscard]] std::span<const uint32_t> operator[](size_t group) const {
+    return {rows_.data() + starts_[group], rows_.data() + starts_[group + 1]};
+  }
+
+ private:
+  std::vector<uint32_t> starts_;
+  Column<uint32_t> rows_;
+};
+
+}  // namespace boresight::detail

@@ -1,0 +1,1 @@
+boresight_module(scenes USES labels)
