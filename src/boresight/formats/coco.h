@@ -1,0 +1,23 @@
+// COCO and LVIS JSON.
+#pragma once
+
+#include "boresight/formats/input.h"
+#include "boresight/labels/table.h"
+
+namespace boresight::detail {
+
+struct CocoReading {
+  /// What to keep beside boxes. Either is also kept for a record whose box or area must be derived.
+  bool masks = false;
+  bool keypoints = false;
+  size_t threads = 1;
+  size_t stretch = size_t{256} << 10;  ///< Bytes for a thread to take at a time.
+};
+
+/// An object with "images", "annotations" and "categories".
+[[nodiscard]] Table read_coco_truth(const Input& input, const CocoReading& reading);
+
+/// An array of results; or JSON Lines; or an object that has them under "annotations".
+[[nodiscard]] Table read_coco_results(const Input& input, const CocoReading& reading);
+
+}  // namespace boresight::detail

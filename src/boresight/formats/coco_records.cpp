@@ -1,0 +1,341 @@
+#include "boresight/formats/coco_records.h"
+
+#include <cmath>
+
+#include "boresight/core/bytes.h"
+#include "boresight/core/text.h"
+#include "boresight/geometry/keypoints.h"
+
+namespace boresight::detail {
+namespace {
+
+// For fields that exporters write as 1, 1.0, "1", true or null alike.
+double loose_number(JsonScanner& json, std::string_view name) {
+  if (json.peek() == '"') return parse_number(json.string(name), name);
+  if (json.take("true")) return 1;
+  if (json.take("false") || json.take("null")) return 0;
+  const double value = json.number(name);
+  if (!std::isfinite(value)) fail("{} is {}; every number must be finite", name, value);
+  return value;
+}
+
+std::string loose_text(JsonScanner& json) {
+  if (json.peek() == '"') return std::string(json.string({}));
+  const char* const start = json.at;
+  json.skip_value();
+  return *start == '-' || (*start >= '0' && *start <= '9') ? std::string(start, json.at) : "";
+}
+
+void require_finite(std::string_view name, std::span<const double> values) {
+  double zero = 0;
+  for (const double value : values) zero += value * 0;
+  if (zero == 0) return;
+  fail("{} holds {}; every number must be finite. Has the model diverged?", name,
+       *std::find_if(values.begin(), values.end(), [](double v) { return !std::isfinite(v); }));
+}
+
+class TableBatch : public RecordBatch {
+ public:
+  explicit TableBatch(Table& table) : table_(table) {}
+
+  void commit(double share) override {
+    const bool first = table_.size() == 0;
+    table_.append(rows_);
+    // Room that is never written costs nothing, and growing would copy.
+    if (first)
+      table_.reserve(static_cast<size_t>(1.25 * static_cast<double>(rows_.size()) / share));
+  }
+  void clear() override { rows_.clear(); }
+  void finish() override { table_.arena->absorb(std::move(*rows_.arena)); }
+
+ protected:
+  Table& table_;
+  Table rows_;
+};
+
+class ImageBatch : public TableBatch {
+ public:
+  using TableBatch::TableBatch;
+
+  void read(JsonScanner& json) override {
+    std::optional<Id> id;
+    ImageInfo image{.listed = true};
+    const auto ids = [&](std::string_view name, std::vector<Id>& out) {
+      json.elements(name, [&] { out.push_back(json.id(name)); });
+    };
+    json.members(layout_, [&](int key) {
+      if (json.take("null")) return;
+      if (key == 0) id = json.id("id");
+      if (key == 1) image.width = side(json, "width");
+      if (key == 2) image.height = side(json, "height");
+      if (key == 3) image.file_name = loose_text(json);
+      if (key == 4) ids("neg_category_ids", image.absent_categories);
+      if (key == 5) ids("not_exhaustive_category_ids", image.partial_categories);
+    });
+    if (!id) fail("there is no \"id\"; every image needs one");
+    rows_.list_image(*id) = std::move(image);
+  }
+
+ private:
+  static uint32_t side(JsonScanner& json, std::string_view name) {
+    const double value = loose_number(json, name);
+    if (value > kMaxMaskPixels) fail("{} is {}, and the limit is {}", name, value, kMaxMaskPixels);
+    return value > 0 ? static_cast<uint32_t>(value) : 0;
+  }
+
+  ObjectLayout layout_{
+      {"id", "width", "height", "file_name", "neg_category_ids", "not_exhaustive_category_ids"}};
+};
+
+class CategoryBatch : public TableBatch {
+ public:
+  using TableBatch::TableBatch;
+
+  void read(JsonScanner& json) override {
+    std::optional<Id> id;
+    CategoryInfo category{.listed = true};
+    json.members(layout_, [&](int key) {
+      if (key == 0) id = json.id("id");
+      if (key == 1) category.name = loose_text(json);
+      if (key == 2) category.group = loose_text(json);
+    });
+    if (!id) fail("there is no \"id\"; every category needs one");
+    rows_.list_category(*id) = std::move(category);
+  }
+
+ private:
+  ObjectLayout layout_{{"id", "name", "frequency"}};
+};
+
+class AnnotationBatch : public TableBatch {
+ public:
+  AnnotationBatch(Table& table, Side side, const CocoReading& reading)
+      : TableBatch(table), truth_(side == Side::kTruth), reading_(reading), layout_(keys(truth_)) {}
+
+  void read(JsonScanner& json) override {
+    Record record;
+    json.members(layout_, [&](int key) { read_field(json, key, record); });
+    if (record.image == kNone) fail("there is no \"image_id\"; every record needs one");
+    if (record.category == kNone) {
+      if (truth_) fail("there is no \"category_id\"; every annotation needs one");
+      record.category = rows_.intern_category(kClassless);
+    }
+    if (!record.box || (truth_ && !record.area)) read_skipped_shapes(json, record);
+    add(record);
+  }
+
+ private:
+  enum Key {
+    kImage,
+    kCategory,
+    kBox,
+    kMask,
+    kPose,
+    kScore,
+    kId,
+    kArea,
+    kIsCrowd,
+    kIsIgnored,
+    kVisible
+  };
+
+  struct Record {
+    uint32_t image = kNone;
+    uint32_t category = kNone;
+    uint8_t flags = 0;
+    std::optional<std::array<double, 4>> box;
+    std::optional<double> score, area, visible;
+    std::optional<uint64_t> id;
+    StoredMask mask{};
+    std::span<const double> pose;
+    const char* skipped_mask = nullptr;
+    const char* skipped_pose = nullptr;
+  };
+
+  static std::vector<std::string_view> keys(bool truth) {
+    std::vector<std::string_view> all = {"image_id",  "category_id", "bbox",         "segmentation",
+                                         "keypoints", "score",       "id",           "area",
+                                         "iscrowd",   "ignore",      "num_keypoints"};
+    if (!truth) all.resize(kScore + 1);
+    return all;
+  }
+
+  void read_field(JsonScanner& json, int key, Record& record) {
+    if (json.peek() == 'n' && key != kScore && json.take("null")) return;
+    int64_t integer = 0;
+    switch (key) {
+      case kImage:
+        record.image = json.take_small_integer(integer) ? rows_.intern_image(integer)
+                                                        : rows_.intern_image(json.id("image_id"));
+        return;
+      case kCategory:
+        record.category = json.take_small_integer(integer)
+                              ? rows_.intern_category(integer)
+                              : rows_.intern_category(json.id("category_id"));
+        return;
+      case kBox:
+        record.box = read_box(json);
+        return;
+      case kMask:
+        if (!reading_.masks) return skip(json, record.skipped_mask);
+        record.mask = read_mask(json);
+        return;
+      case kPose:
+        if (!reading_.keypoints) return skip(json, record.skipped_pose);
+        record.pose = read_pose(json);
+        return;
+      case kScore:
+        if (truth_) return json.skip_value();
+        record.score = json.number("score");
+        return;
+      case kId: {
+        const Id id = json.id("id");
+        record.id = id.is_integer() ? id.integer() : checksum(show(id));
+        return;
+      }
+      case kArea:
+        record.area = loose_number(json, "area");
+        return;
+      case kVisible:
+        record.visible = loose_number(json, "num_keypoints");
+        return;
+      default:
+        const RowFlag flag = key == kIsCrowd ? kCrowd : kIgnore;
+        record.flags &= ~flag;
+        if (loose_number(json, key == kIsCrowd ? "iscrowd" : "ignore") != 0) record.flags |= flag;
+    }
+  }
+
+  static void skip(JsonScanner& json, const char*& start) {
+    start = json.at;
+    json.skip_value();
+  }
+
+  void read_skipped_shapes(JsonScanner& json, Record& record) {
+    const char* const end = json.at;
+    if (record.skipped_mask != nullptr) {
+      json.at = record.skipped_mask;
+      record.mask = read_mask(json);
+    }
+    if (record.skipped_pose != nullptr) {
+      json.at = record.skipped_pose;
+      record.pose = read_pose(json);
+    }
+    json.at = end;
+  }
+
+  std::optional<std::array<double, 4>> read_box(JsonScanner& json) {
+    numbers_.clear();
+    json.numbers("bbox", numbers_);
+    if (numbers_.empty()) return std::nullopt;
+    if (numbers_.size() != 4)
+      fail("bbox has {}; it needs 4: x, y, width and height", counted(numbers_.size(), "number"));
+    require_finite("bbox", numbers_);
+    return std::array{numbers_[0], numbers_[1], numbers_[2], numbers_[3]};
+  }
+
+  std::span<const double> read_pose(JsonScanner& json) {
+    numbers_.clear();
+    json.numbers("keypoints", numbers_);
+    if (numbers_.size() % 3 != 0) {
+      fail("keypoints has {}; it needs 3 for each point: x, y and visibility",
+           counted(numbers_.size(), "number"));
+    }
+    require_finite("keypoints", numbers_);
+    return rows_.arena->copy<double>(numbers_);
+  }
+
+  StoredMask read_mask(JsonScanner& json) {
+    numbers_.clear();
+    if (json.peek() == '{') return read_rle(json);
+    const auto read_ring = [&] {
+      const size_t head = numbers_.size();
+      numbers_.push_back(0);
+      json.numbers("a polygon", numbers_);
+      numbers_[head] = static_cast<double>(numbers_.size() - head - 1);
+      if (numbers_[head] == 0) numbers_.pop_back();
+    };
+    const char* const start = json.at;
+    json.expect('[', "segmentation as polygons or RLE");
+    const bool nested = json.peek() == '[';
+    json.at = start;
+    if (nested) {
+      json.elements("segmentation", read_ring);
+    } else {
+      read_ring();
+    }
+    return MaskCodec::store_polygons(numbers_, *rows_.arena);
+  }
+
+  StoredMask read_rle(JsonScanner& json) {
+    char counts_opener = 0;
+    size_.clear();
+    json.members(rle_layout_, [&](int key) {
+      if (key == 1) counts_opener = json.peek();
+      if (key == 1 && counts_opener == '"') {
+        text_ = json.string("counts");
+        return;
+      }
+      Column<double>& out = key == 0 ? size_ : numbers_;
+      out.clear();
+      json.numbers(key == 0 ? "size" : "counts", out);
+    });
+    if (counts_opener == 0 || size_.size() != 2)
+      fail("an RLE mask needs \"counts\", and \"size\" as [height, width]");
+    return counts_opener == '"' ? codec_.store_text(text_, size_[0], size_[1], *rows_.arena)
+                                : codec_.store_counts(numbers_, size_[0], size_[1], *rows_.arena);
+  }
+
+  void add(Record& record) {
+    const size_t row = rows_.size();
+    if (!record.box) record.flags |= kNoBox;
+    if (truth_) {
+      if (!record.area) record.flags |= kNoArea;
+      if (!record.id) record.flags |= kNoAnnotationId;
+      if (record.visible ? *record.visible == 0 : !any_visible(record.pose))
+        record.flags |= kNoKeypoints;
+      rows_.area.push_back(record.area.value_or(0));
+      rows_.annotation_id.push_back(record.id.value_or(0));
+    } else {
+      if (!record.score) record.flags |= kNoScore;
+      rows_.score.push_back(record.score.value_or(1));
+      require_finite("score", {&rows_.score.back(), 1});
+    }
+    rows_.add_row(record.image, record.category, record.box.value_or(std::array<double, 4>{}),
+                  record.flags);
+    if (record.mask.form != StoredMask::kAbsent) {
+      rows_.mask.resize(row, {});
+      rows_.mask.push_back(record.mask);
+    }
+    if (!record.pose.empty()) {
+      rows_.keypoints.resize(row, {});
+      rows_.keypoints.push_back(record.pose);
+    }
+  }
+
+  const bool truth_;
+  const CocoReading reading_;
+  ObjectLayout layout_;
+  ObjectLayout rle_layout_{{"size", "counts"}};
+  MaskCodec codec_;
+  Column<double> numbers_;
+  Column<double> size_;
+  std::string text_;
+};
+
+}  // namespace
+
+std::unique_ptr<RecordBatch> coco_image_batch(Table& table) {
+  return std::make_unique<ImageBatch>(table);
+}
+
+std::unique_ptr<RecordBatch> coco_category_batch(Table& table) {
+  return std::make_unique<CategoryBatch>(table);
+}
+
+std::unique_ptr<RecordBatch> coco_annotation_batch(Table& table, Side side,
+                                                   const CocoReading& reading) {
+  return std::make_unique<AnnotationBatch>(table, side, reading);
+}
+
+}  // namespace boresight::detail

@@ -1,0 +1,15 @@
+// The three kinds of record in COCO JSON. Each batch commits its records to `table`.
+#pragma once
+
+#include "boresight/formats/coco.h"
+#include "boresight/formats/json_file.h"
+#include "boresight/labels/instances.h"
+
+namespace boresight::detail {
+
+[[nodiscard]] std::unique_ptr<RecordBatch> coco_image_batch(Table& table);
+[[nodiscard]] std::unique_ptr<RecordBatch> coco_category_batch(Table& table);
+[[nodiscard]] std::unique_ptr<RecordBatch> coco_annotation_batch(Table& table, Side side,
+                                                                 const CocoReading& reading);
+
+}  // namespace boresight::detail

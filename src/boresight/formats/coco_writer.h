@@ -1,0 +1,16 @@
+// Writing COCO JSON.
+#pragma once
+
+#include <string>
+
+#include "boresight/labels/table.h"
+
+namespace boresight::detail {
+
+/// Annotations are numbered from 1. The table must be complete.
+[[nodiscard]] std::string coco_truth_json(const Table& truth);
+
+/// Polygons stay polygons, and other masks become compressed RLE. Derived boxes are left out.
+[[nodiscard]] std::string coco_results_json(const Table& found);
+
+}  // namespace boresight::detail

@@ -1,0 +1,47 @@
+// The text of a file as UTF-8, however it was saved.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "boresight/core/file.h"
+
+namespace boresight::detail {
+
+constexpr bool is_high_surrogate(char32_t unit) { return unit >= 0xD800 && unit < 0xDC00; }
+constexpr bool is_low_surrogate(char32_t unit) { return unit >= 0xDC00 && unit < 0xE000; }
+constexpr char32_t join_surrogates(char32_t high, char32_t low) {
+  return 0x10000 + ((high - 0xD800) << 10) + (low - 0xDC00);
+}
+
+/// The most that a gzip file may unpack to, as a multiple of its size. Real files stay under 50.
+inline constexpr size_t kMaxGzipRatio = 300;
+
+/// Undoes gzip, UTF-16, UTF-32 and a byte-order mark. `name` is for errors.
+[[nodiscard]] std::string decode_text(std::string bytes, const std::string& name);
+
+/// A plain UTF-8 file is read piece by piece, on demand. It is not mapped: a mapped file that
+/// another program truncates kills its reader. Other files, and pipes, are decoded into memory.
+class Input {
+ public:
+  explicit Input(const std::filesystem::path& path);
+  Input(std::string bytes, std::string name);
+
+  /// Safe to print.
+  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] uint64_t size() const { return size_; }
+  /// Thread-safe.
+  void read_at(uint64_t offset, std::span<char> out) const;
+  /// Up to `count` bytes.
+  [[nodiscard]] std::string slice(uint64_t offset, size_t count) const;
+
+ private:
+  std::string name_;
+  std::unique_ptr<File> file_;
+  std::string text_;
+  uint64_t size_ = 0;
+};
+
+}  // namespace boresight::detail
