@@ -1,0 +1,1 @@
+boresight_module(eval THREADED USES protocols PUBLIC evaluator.h TEST_USES scenes)

@@ -1,0 +1,251 @@
+#include "boresight/eval/evaluation.h"
+
+#include <algorithm>
+
+#include "boresight/core/parallel.h"
+#include "boresight/core/text.h"
+#include "boresight/eval/explain.h"
+
+namespace boresight::detail {
+namespace {
+
+void extend(std::vector<std::string>& warnings, const auto& more) {
+  warnings.insert(warnings.end(), more.begin(), more.end());
+}
+
+}  // namespace
+
+Evaluation::Evaluation(const ProtocolSpec& spec, const Settings& settings, int threads)
+    : settings_(check_settings(settings, spec.settings, spec.name)),
+      protocol_(spec.make(settings_)),
+      traits_(protocol_->traits()),
+      threads_(thread_count(threads)),
+      workers_(threads_) {
+  settings_.insert_or_assign("protocol", spec.name);
+  header_.settings = settings_;
+  for (const SettingSpec& declared : spec.settings) {
+    if (declared.kind == SettingSpec::kPath) header_.settings.erase(declared.name);
+  }
+}
+
+Evaluation::Evaluation(const std::filesystem::path& truth, const Settings& settings, int threads)
+    : Evaluation(choose_protocol(settings, truth), settings, threads) {
+  set_truth(protocol_->read_truth(truth, threads_));
+}
+
+Evaluation::Evaluation(Table truth, const Settings& settings, int threads)
+    : Evaluation(choose_protocol(settings), settings, threads) {
+  set_truth(std::move(truth));
+}
+
+Evaluation::Evaluation(State state, int threads)
+    : Evaluation(choose_protocol(state.header.settings), state.header.settings, threads) {
+  check_state(state, traits_.lanes);
+  header_ = std::move(state.header);
+  tally_ = std::move(state.tally);
+  blanks_ = std::move(state.blanks);
+}
+
+void Evaluation::set_truth(Table table) {
+  truth_.emplace(std::move(table), settings_, threads_);
+  header_.catalog = truth_->catalog;
+  extend(header_.catalog.warnings, protocol_->check(*truth_));
+  extend(header_.catalog.warnings, explain_truth(*truth_));
+}
+
+const Truth& Evaluation::truth() const {
+  if (!truth_)
+    fail(
+        "this evaluator came from bytes, which hold no ground truth; make one from the ground "
+        "truth, and merge the bytes into it");
+  return *truth_;
+}
+
+ImageMatches Evaluation::match_image(const Intake& intake, uint32_t image, uint32_t slot,
+                                     Worker& worker) {
+  const Table& found = intake.table;
+  const std::span<const uint32_t> rows =
+      image == kNone ? std::span<const uint32_t>() : intake.rows[image];
+  std::span<const uint32_t> by_score = rows;
+  const auto higher = [&](uint32_t a, uint32_t b) { return found.score[a] > found.score[b]; };
+  if (!std::is_sorted(rows.begin(), rows.end(), higher)) {
+    worker.by_score.assign(rows.begin(), rows.end());
+    std::stable_sort(worker.by_score.begin(), worker.by_score.end(), higher);
+    by_score = worker.by_score;
+  }
+  const bool known = slot != kNone;
+  const ImageInput input{slot,
+                         known ? truth_->image(slot) : found.images[image],
+                         known ? truth_->objects[slot] : std::span<const uint32_t>(),
+                         found,
+                         rows,
+                         by_score,
+                         intake.category_slot};
+  // A matcher that throws may be in any state, so it is kept only if it returns.
+  std::unique_ptr<Matcher> matcher = std::move(worker.matcher);
+  if (!matcher) {
+    matcher = protocol_->matcher(*truth_);
+    worker.builder.emplace(words_for(traits_.lanes));
+  }
+  profile_detections(input, worker.builder->profile);
+  matcher->match(input, *worker.builder);
+  worker.matcher = std::move(matcher);
+  return worker.builder->finish(slot, worker.arena);
+}
+
+void Evaluation::match_table(Table found, std::optional<Shard> shard, Tally& tally) {
+  const Intake intake(std::move(found), truth(), traits_, settings_, threads_, tally);
+  struct Job {
+    uint32_t image, slot;
+    ImageMatches matches;
+  };
+  std::vector<Job> jobs;
+  const auto in_shard = [&](uint32_t slot) {
+    return !shard || (slot == kNone ? 0 : slot % shard->count) == shard->index;
+  };
+  std::vector<bool> has_job(shard ? catalog().images.size() : 0);
+  for (uint32_t image = 0; image < intake.image_slot.size(); ++image) {
+    const uint32_t slot = intake.image_slot[image];
+    if (slot == kSlotLeftOut || !in_shard(slot)) continue;
+    jobs.push_back({image, slot});
+    if (slot < has_job.size()) has_job[slot] = true;
+  }
+  for (uint32_t slot = 0; slot < has_job.size(); ++slot) {
+    if (!has_job[slot] && in_shard(slot)) jobs.push_back({kNone, slot});
+  }
+  const size_t block = jobs.size() / (64 * threads_) + 1;
+  parallel_for((jobs.size() + block - 1) / block, threads_, [&](size_t index, size_t worker) {
+    for (Job& job :
+         std::span(jobs).subspan(index * block, std::min(block, jobs.size() - index * block))) {
+      job.matches = match_image(intake, job.image, job.slot, workers_[worker]);
+    }
+  });
+  for (const Job& job : jobs) {
+    tally.images.emplace(
+        job.image == kNone ? catalog().images[job.slot] : intake.table.image_ids[job.image],
+        job.matches);
+  }
+}
+
+void Evaluation::add(Table found, std::optional<Shard> shard) {
+  const std::scoped_lock lock(mutex_);
+  Tally tally;
+  match_table(std::move(found), shard, tally);
+  tally_.absorb(std::move(tally));
+}
+
+void Evaluation::add(std::vector<Table> tables) {
+  const std::scoped_lock lock(mutex_);
+  Tally all;
+  for (Table& table : tables) {
+    Tally tally;
+    match_table(std::move(table), {}, tally);
+    all.absorb(std::move(tally));
+  }
+  tally_.absorb(std::move(all));
+}
+
+void Evaluation::add_file(const std::filesystem::path& results, Shard shard) {
+  add(protocol_->read_detections(results, truth(), threads_), shard);
+}
+
+void Evaluation::reset() {
+  const std::scoped_lock lock(mutex_);
+  (void)truth();
+  tally_ = {};
+  blanks_.clear();
+  workers_ = std::vector<Worker>(threads_);
+}
+
+std::vector<uint32_t> Evaluation::absent_slots() {
+  std::vector<uint32_t> absent;
+  std::optional<Intake> nothing;
+  auto added = tally_.images.begin();
+  for (uint32_t slot = 0; slot < catalog().images.size(); ++slot) {
+    const Id& id = catalog().images[slot];
+    while (added != tally_.images.end() && added->first < id) ++added;
+    if (added != tally_.images.end() && added->first == id) continue;
+    absent.push_back(slot);
+    if (blanks_.contains(slot)) continue;
+    if (!nothing) nothing.emplace(Table(), truth(), traits_, settings_, 1, tally_);
+    blanks_.emplace(slot, match_image(*nothing, kNone, slot, workers_[0]));
+  }
+  return absent;
+}
+
+const StateHeader& Evaluation::header() {
+  if (truth_ && header_.fingerprint == 0) header_.fingerprint = fingerprint_of(*truth_);
+  return header_;
+}
+
+std::string Evaluation::to_bytes() {
+  const std::scoped_lock lock(mutex_);
+  std::map<uint32_t, ImageMatches> blanks;
+  for (const uint32_t slot : absent_slots()) blanks.emplace(slot, blanks_.at(slot));
+  return write_state(header(), tally_, blanks);
+}
+
+void Evaluation::merge(State state) {
+  const std::scoped_lock lock(mutex_);
+  for (const Settings* side : {&header_.settings, &state.header.settings}) {
+    for (const auto& entry : *side) {
+      const Settings& other = side == &header_.settings ? state.header.settings : header_.settings;
+      if (other.contains(entry.first) && other.at(entry.first) == entry.second) continue;
+      fail("{}: it was scored with another {} ({}); give every shard the same settings",
+           state.source, printable(entry.first), printable(flag_of(entry.first)));
+    }
+  }
+  if (state.header.fingerprint != header().fingerprint ||
+      state.header.catalog.categories.size() != catalog().categories.size()) {
+    fail("{}: it was scored against other ground truth; give every shard the same", state.source);
+  }
+  check_state(state, traits_.lanes);
+  tally_.absorb(std::move(state.tally));
+}
+
+std::vector<const ImageMatches*> Evaluation::matches(Missing missing) {
+  const std::scoped_lock lock(mutex_);
+  const std::vector<uint32_t> absent =
+      missing == Missing::kSkip ? std::vector<uint32_t>() : absent_slots();
+  if (!absent.empty() && missing == Missing::kError) {
+    fail(
+        "{} of the ground truth's {} are missing, such as image {}; add every image, those without "
+        "detections too, and merge every shard",
+        absent.size(), counted(catalog().images.size(), "image"),
+        show(catalog().images[absent[0]]));
+  }
+  std::vector<const ImageMatches*> images;
+  auto next = absent.begin();
+  for (const auto& [id, added] : tally_.images) {
+    for (; next != absent.end() && catalog().images[*next] < id; ++next)
+      images.push_back(&blanks_.at(*next));
+    images.push_back(&added);
+  }
+  for (; next != absent.end(); ++next) images.push_back(&blanks_.at(*next));
+  return images;
+}
+
+Scores Evaluation::compute(Missing missing) {
+  const std::scoped_lock lock(mutex_);
+  const std::vector<const ImageMatches*> images = matches(missing);
+  const Summary summary{catalog(), images, total_profile(images), threads_};
+  Scores scores = protocol_->summarize(summary);
+  scores.protocol = setting<std::string>(settings_, "protocol");
+
+  std::vector<std::string> warnings = catalog().warnings;
+  extend(warnings, tally_.warnings);
+  if (const size_t absent = images.size() - tally_.images.size();
+      absent > 0 && missing == Missing::kWarn) {
+    warnings.push_back(
+        str("{} of the ground truth's {} were never added, and count as having no detections. Add "
+            "them, even if empty, "
+            "or compute with missing=\"skip\".",
+            absent, counted(catalog().images.size(), "image")));
+  }
+  extend(warnings, explain(summary, tally_, scores.metrics.front()));
+  extend(warnings, scores.warnings);
+  scores.warnings = std::move(warnings);
+  return scores;
+}
+
+}  // namespace boresight::detail

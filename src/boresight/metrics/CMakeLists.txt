@@ -1,0 +1,1 @@
+boresight_module(metrics THREADED USES labels PUBLIC settings.h)

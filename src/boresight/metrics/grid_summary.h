@@ -1,0 +1,29 @@
+// The named numbers that are read off a grid's curves, and COCO's table of them.
+#pragma once
+
+#include "boresight/metrics/grid_curves.h"
+
+namespace boresight::detail {
+
+struct GridMetric {
+  std::string name;
+  bool is_precision;
+  GridSlice slice;
+};
+
+[[nodiscard]] std::optional<double> value_of(const GridMetric& metric, const GridCurves& curves,
+                                             const Grid& grid);
+
+/// "APs" for the range "small", and likewise medium and large; "AP_tiny" for any other.
+[[nodiscard]] std::string range_metric_name(const std::string& prefix, const AreaRange& range);
+
+/// The metrics, the arrays, and the table with a line for each metric.
+[[nodiscard]] Scores grid_scores(const std::vector<GridMetric>& metrics, const GridCurves& curves,
+                                 const Grid& grid, size_t threads);
+
+/// Each category's AP, AP50, AP75 and AR in one range, at the largest cap.
+[[nodiscard]] std::vector<ClassScores> grid_per_class(const Catalog& catalog,
+                                                      const GridCurves& curves, const Grid& grid,
+                                                      size_t range, size_t threads);
+
+}  // namespace boresight::detail

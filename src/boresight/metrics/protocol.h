@@ -1,0 +1,74 @@
+// What a benchmark's rules must supply. Shared code never asks which protocol it serves.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+
+#include "boresight/core/scores.h"
+#include "boresight/metrics/matches.h"
+#include "boresight/metrics/truth.h"
+
+namespace boresight::detail {
+
+/// Category slots of detections that have none in the catalog, beside kNone for an unknown id.
+inline constexpr uint32_t kSlotLeftOut = kNone - 1;    ///< Known, but not in the chosen subset.
+inline constexpr uint32_t kSlotClassless = kNone - 2;  ///< The detection has no category.
+
+/// One image's objects and detections.
+struct ImageInput {
+  uint32_t slot;  ///< kNone for an image that the ground truth lacks.
+  const ImageInfo& info;
+  std::span<const uint32_t> objects;  ///< Rows of the truth's table, in input order.
+  const Table& found;
+  std::span<const uint32_t> rows;           ///< Rows of `found`, in input order,
+  std::span<const uint32_t> by_score;       ///< and by falling score, with ties in input order.
+  std::span<const uint32_t> category_slot;  ///< For each of `found`'s categories.
+
+  [[nodiscard]] uint32_t category_of(size_t row) const {
+    return category_slot[found.category[row]];
+  }
+};
+
+/// Holds one thread's buffers. The outcome for an image may depend on nothing but that image.
+class Matcher {
+ public:
+  virtual ~Matcher() = default;
+  virtual void match(const ImageInput& image, MatchesBuilder& out) = 0;
+};
+
+/// The matches of all images, in order of image id. An image may stand there more than once.
+struct Summary {
+  const Catalog& catalog;
+  std::span<const ImageMatches* const> images;
+  Profile total;
+  size_t threads = 1;
+};
+
+/// Immutable, and so thread-safe.
+class Protocol {
+ public:
+  enum class UnknownImages { kRefuse, kSkip, kScore };
+  struct Traits {
+    size_t lanes = 1;
+    UnknownImages unknown_images = UnknownImages::kRefuse;
+    bool takes_classless = false;
+    bool area_from_masks = false;  ///< Even for detections that also have a box.
+  };
+
+  virtual ~Protocol() = default;
+  [[nodiscard]] virtual Traits traits() const = 0;
+
+  [[nodiscard]] virtual Table read_truth(const std::filesystem::path& path,
+                                         size_t threads) const = 0;
+  [[nodiscard]] virtual Table read_detections(const std::filesystem::path& path, const Truth& truth,
+                                              size_t threads) const = 0;
+
+  /// Throws InvalidInput if the ground truth cannot be scored so. Returns warnings.
+  [[nodiscard]] virtual std::vector<std::string> check(const Truth& /*truth*/) const { return {}; }
+  /// It may refer to `truth` and to this protocol.
+  [[nodiscard]] virtual std::unique_ptr<Matcher> matcher(const Truth& truth) const = 0;
+  /// Fills in everything but the protocol's name, and only the warnings that are its own.
+  [[nodiscard]] virtual Scores summarize(const Summary& summary) const = 0;
+};
+
+}  // namespace boresight::detail

@@ -1,0 +1,2 @@
+boresight_module(protocols USES formats metrics)
+boresight_entries(benchmarks.inc benchmarks)

@@ -1,0 +1,218 @@
+// COCO boxes, masks and keypoints, as scored by pycocotools 2.0.11.
+#include "boresight/formats/coco.h"
+
+#include <algorithm>
+
+#include "boresight/core/text.h"
+#include "boresight/geometry/keypoints.h"
+#include "boresight/metrics/grid_matcher.h"
+#include "boresight/metrics/grid_summary.h"
+#include "boresight/protocols/grid_settings.h"
+#include "boresight/protocols/registry.h"
+
+namespace boresight::detail {
+namespace {
+
+enum CocoNote { kAreaFromBox, kMaskFromBox };
+
+// Counts where mask results were not quite masks.
+class CocoMaskMatcher : public GridMatcher {
+ public:
+  using GridMatcher::GridMatcher;
+
+  void match(const ImageInput& image, MatchesBuilder& out) override {
+    GridMatcher::match(image, out);
+    for (const uint32_t row : image.rows) {
+      if (!image.found.has_mask(row)) {
+        ++out.profile.notes[kMaskFromBox];
+      } else if (image.found.area.empty()) {
+        ++out.profile.notes[kAreaFromBox];
+      }
+    }
+  }
+};
+
+class CocoProtocol : public Protocol {
+ public:
+  explicit CocoProtocol(const Settings& settings)
+      : masks_(setting<std::string>(settings, "iou_type") == "segm"),
+        poses_(setting<std::string>(settings, "iou_type") == "keypoints"),
+        honour_ignore_(setting<bool>(settings, "honour_ignore")),
+        mask_area_(setting<bool>(settings, "mask_area")),
+        sigmas_(setting(settings, "keypoint_sigmas", coco_keypoint_sigmas())) {
+    if (poses_) {
+      grid_.caps = {20};
+      grid_.ranges.erase(grid_.ranges.begin() + 1);
+    }
+    grid_.class_agnostic = setting<bool>(settings, "class_agnostic");
+    grid_ = grid_from(settings, grid_);
+    if (*std::min_element(sigmas_.begin(), sigmas_.end()) <= 0)
+      fail("keypoint_sigmas (--keypoint-sigmas) must be positive");
+  }
+
+  [[nodiscard]] Traits traits() const override {
+    return {.lanes = grid_.lanes(),
+            .takes_classless = grid_.class_agnostic,
+            .area_from_masks = mask_area_};
+  }
+
+  [[nodiscard]] Table read_truth(const std::filesystem::path& path, size_t threads) const override {
+    return read_coco_truth(Input(path), {masks_, poses_, threads});
+  }
+
+  [[nodiscard]] Table read_detections(const std::filesystem::path& path, const Truth& /*truth*/,
+                                      size_t threads) const override {
+    return read_coco_results(Input(path), {masks_ || mask_area_, poses_, threads});
+  }
+
+  [[nodiscard]] std::vector<std::string> check(const Truth& truth) const override {
+    std::vector<std::string> warnings;
+    if (masks_) warnings = check_truth_masks(truth);
+    if (poses_) warnings = check_truth_poses(truth, sigmas_.size());
+    const size_t marked =
+        std::count_if(truth.table.flags.begin(), truth.table.flags.end(),
+                      [](uint8_t flags) { return (flags & (kIgnore | kCrowd)) == kIgnore; });
+    if (marked > 0 && !honour_ignore_) {
+      warnings.push_back(
+          str("{}: ignore (or difficult) is set on {}, and has no effect, as in pycocotools. Pass "
+              "--honour-ignore to leave them out.",
+              truth.table.source, counted(marked, "object")));
+    }
+    return warnings;
+  }
+
+  [[nodiscard]] std::unique_ptr<Matcher> matcher(const Truth& truth) const override {
+    const uint8_t ignored = kCrowd | (honour_ignore_ ? kIgnore : 0) | (poses_ ? kNoKeypoints : 0);
+    if (masks_)
+      return std::make_unique<CocoMaskMatcher>(truth, grid_, mask_similarity(truth.table), ignored);
+    return std::make_unique<GridMatcher>(
+        truth, grid_, poses_ ? pose_similarity(truth.table, sigmas_) : box_similarity(truth.table),
+        ignored);
+  }
+
+  [[nodiscard]] Scores summarize(const Summary& summary) const override {
+    const size_t categories = grid_.class_agnostic ? 1 : summary.catalog.categories.size();
+    const GridCurves curves = accumulate(summary.images, categories, grid_, summary.threads);
+    const size_t overall = range_named("all").value_or(0);
+    const std::vector<GridMetric> named = metrics(overall);
+    Scores scores = grid_scores(named, curves, grid_, summary.threads);
+    scores.per_class = grid_per_class(summary.catalog, curves, grid_, overall, summary.threads);
+    add_stats(scores, named, curves);
+    if (const size_t count = summary.total.notes[kAreaFromBox]; count > 0) {
+      scores.warnings.push_back(
+          str("The area of {} is taken from the bbox beside the mask, as in pycocotools, which "
+              "shifts AP by size. Pass --mask-area to use the masks' own.",
+              counted(count, "detection")));
+    }
+    if (const size_t count = summary.total.notes[kMaskFromBox]; count > 0) {
+      scores.warnings.push_back(
+          str("There is no segmentation in {}, so their boxes are scored as masks. Pass --iou-type "
+              "bbox to score boxes.",
+              counted(count, "detection")));
+    }
+    return scores;
+  }
+
+ private:
+  [[nodiscard]] std::optional<size_t> range_named(const std::string& name) const {
+    for (size_t i = 0; i < grid_.ranges.size(); ++i) {
+      if (grid_.ranges[i].name == name) return i;
+    }
+    return std::nullopt;
+  }
+
+  [[nodiscard]] std::vector<GridMetric> metrics(size_t overall) const {
+    const size_t largest = grid_.caps.size() - 1;
+    std::vector<GridMetric> list;
+    for (const std::string prefix : {"AP", "AR"}) {
+      const bool precision = prefix == "AP";
+      if (precision || poses_) {
+        list.push_back({prefix, precision, {overall, largest}});
+        list.push_back({prefix + "50", precision, {overall, largest, 0.5}});
+        list.push_back({prefix + "75", precision, {overall, largest, 0.75}});
+      } else {
+        for (size_t cap = 0; cap <= largest; ++cap) {
+          if (cap == largest || grid_.caps[cap] != grid_.caps[cap + 1])
+            list.push_back({str("AR{}", grid_.caps[cap]), false, {overall, cap}});
+        }
+      }
+      for (size_t range = 0; range < grid_.ranges.size(); ++range) {
+        if (range != overall)
+          list.push_back(
+              {range_metric_name(prefix, grid_.ranges[range]), precision, {range, largest}});
+      }
+    }
+    return list;
+  }
+
+  // The reference's list picks its caps by value or by place. Where it would find none, and give -1
+  // or fail, the largest serves.
+  void add_stats(Scores& scores, const std::vector<GridMetric>& named,
+                 const GridCurves& curves) const {
+    const size_t largest = grid_.caps.size() - 1;
+    const size_t by_value = std::min<size_t>(
+        std::find(grid_.caps.begin(), grid_.caps.end(), poses_ ? 20 : 100) - grid_.caps.begin(),
+        largest);
+    const size_t cap = poses_ ? by_value : std::min<size_t>(2, largest);
+    const auto add = [&](bool precision, const char* range_name, size_t at_cap,
+                         std::optional<double> threshold = {}) {
+      const std::optional<size_t> range = range_named(range_name);
+      if (!range) return scores.stats.push_back(-1);
+      const auto same = std::find_if(named.begin(), named.end(), [&](const GridMetric& m) {
+        return m.is_precision == precision && m.slice.range == *range && m.slice.cap == at_cap &&
+               m.slice.threshold == threshold;
+      });
+      const auto value =
+          same != named.end()
+              ? scores.metrics[same - named.begin()].value
+              : value_of({{}, precision, {*range, at_cap, threshold}}, curves, grid_);
+      scores.stats.push_back(value.value_or(-1));
+    };
+    for (const bool precision : {true, false}) {
+      if (precision || poses_) {
+        add(precision, "all", by_value);
+        add(precision, "all", cap, 0.5);
+        add(precision, "all", cap, 0.75);
+      } else {
+        for (size_t place = 0; place < 3; ++place) add(false, "all", std::min(place, largest));
+      }
+      if (!poses_) add(precision, "small", cap);
+      add(precision, "medium", cap);
+      add(precision, "large", cap);
+    }
+    if (by_value != largest && scores.stats[0] != -1 &&
+        scores.stats[0] != scores.metrics[0].value) {
+      scores.warnings.push_back(
+          str("AP is at the largest cap, {}. As in pycocotools, stats[0] is at the cap of {}.",
+              grid_.caps[largest], grid_.caps[by_value]));
+    }
+  }
+
+  bool masks_;
+  bool poses_;
+  bool honour_ignore_;
+  bool mask_area_;
+  std::vector<double> sigmas_;
+  Grid grid_;
+};
+
+}  // namespace
+
+void add_coco_protocols(std::vector<ProtocolSpec>& specs) {
+  std::vector<SettingSpec> settings = grid_settings();
+  settings.insert(
+      settings.begin(),
+      {"iou_type", SettingSpec::kText, "What to compare", {"bbox", "segm", "keypoints"}});
+  settings.insert(
+      settings.end(),
+      {
+          {"keypoint_sigmas", SettingSpec::kNumbers, "One for each keypoint (default: COCO's 17)"},
+          {"class_agnostic", SettingSpec::kFlag, "Treat all categories as one"},
+          {"honour_ignore", SettingSpec::kFlag, "Leave out the objects marked ignore or difficult"},
+          {"mask_area", SettingSpec::kFlag, "Size a result by its mask, even if it has a bbox too"},
+      });
+  specs.push_back({"coco", settings,
+                   [](const Settings& given) { return std::make_unique<CocoProtocol>(given); }});
+}
+
+}  // namespace boresight::detail
