@@ -1,7 +1,15 @@
 """Boresight scores, runs, feeds and ships vision models."""
 
 from boresight import _core
-from boresight._core import Scores, read_image, read_image_size
+from boresight._core import (
+    Detections,
+    Evaluator,
+    GroundTruth,
+    Scores,
+    evaluate,
+    read_image,
+    read_image_size,
+)
 from boresight._errors import Error, FileError, InvalidInput
 from boresight._samplers import (
     DistributedSampler,
@@ -14,15 +22,19 @@ from boresight._samplers import (
 __version__ = _core.version()
 
 __all__ = [
+    "Detections",
     "DistributedSampler",
     "Error",
     "EvaluationSampler",
+    "Evaluator",
     "FileError",
+    "GroundTruth",
     "InvalidInput",
     "RandomSampler",
     "Sampler",
     "Scores",
     "UniformSampler",
+    "evaluate",
     "read_image",
     "read_image_size",
 ]

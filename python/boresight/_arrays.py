@@ -27,3 +27,12 @@ def to_host(values: Any, name: str) -> NDArray[Any]:
         return array.astype(np.float64, order="C", casting="same_kind")
     except (TypeError, ValueError, BufferError, RuntimeError) as error:
         raise InvalidInput(f"{name} must be an array of real numbers: {error}") from error
+
+
+def to_binary(masks: Any) -> NDArray[np.bool_]:
+    """Masks of a type wider than a byte. Probabilities are refused, for the threshold matters."""
+    values = to_host(masks, "masks")
+    binary = values.astype(bool)
+    if values.dtype.kind == "f" and not np.array_equal(values, binary):
+        raise InvalidInput("masks holds values other than 0 and 1; threshold it, as in masks > 0.5")
+    return binary

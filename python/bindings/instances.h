@@ -1,0 +1,48 @@
+// Python's arrays and masks as Instances, and keyword arguments as Settings.
+#pragma once
+
+#include "bindings/support.h"
+#include "boresight/labels/labels.h"
+#include "boresight/metrics/settings.h"
+
+namespace boresight::python {
+
+/// The keyword arguments that describe rows. Each is null or None if it was not given.
+struct RowArguments {
+  nb::handle boxes_xyxy, boxes_xywh, scores, category_ids, masks, keypoints, areas, crowd, ignore;
+};
+
+/// Holds converted arguments. Make and destroy it with the GIL; view() needs none.
+class OwnedInstances {
+ public:
+  explicit OwnedInstances(const RowArguments& given);
+
+  [[nodiscard]] Instances view() const {
+    return {boxes_xyxy_, boxes_xywh_, scores_, category_ids_, masks_,
+            keypoints_,  areas_,      crowd_,  ignore_};
+  }
+
+ private:
+  void add_masks(nb::handle masks);
+  void add_dense_masks(const HostArray& array);
+  void add_rle(nb::handle rle);
+
+  std::vector<double> boxes_xyxy_, boxes_xywh_, scores_, keypoints_, areas_;
+  std::vector<Id> category_ids_;
+  std::vector<Mask> masks_;
+  std::vector<uint8_t> crowd_, ignore_;
+  // What masks_ points into.
+  std::vector<nb::object> texts_;
+  std::vector<HostArray> arrays_;
+};
+
+[[nodiscard]] inline bool is_given(nb::handle object) {
+  return object.is_valid() && !object.is_none();
+}
+
+/// From one id, a list of them, or an array of whole numbers or of strings.
+[[nodiscard]] std::vector<Id> to_ids(nb::handle object, const char* name);
+
+[[nodiscard]] Settings to_settings(const nb::dict& keywords);
+
+}  // namespace boresight::python

@@ -1,0 +1,265 @@
+#include "bindings/instances.h"
+#include "boresight/core/text.h"
+#include "boresight/eval/evaluation.h"
+#include "boresight/formats/results.h"
+#include "boresight/labels/instances.h"
+
+namespace boresight::python {
+namespace {
+
+using detail::Evaluation;
+using detail::Table;
+using Path = std::filesystem::path;
+
+// Whether `scores` has an entry for each image, not for each detection.
+bool is_nested(nb::handle scores) {
+  if (!is_given(scores)) return true;
+  if (PyList_Check(scores.ptr()) || PyTuple_Check(scores.ptr())) {
+    if (nb::len(scores) == 0) return false;
+    const nb::object first = scores[0];
+    return nb::hasattr(first, "ndim")
+               ? nb::cast<int>(first.attr("ndim")) > 0
+               : nb::hasattr(first, "__len__") || nb::hasattr(first, "__dlpack__");
+  }
+  return host_array(scores, "scores").ndim() > 1;
+}
+
+Table detections_table(const std::vector<Id>& ids, const RowArguments& rows) {
+  const OwnedInstances owned(rows);
+  const Unlocked unlocked;
+  return table_from(ids, owned.view(), detail::Side::kDetections);
+}
+
+// One image; or a batch, with an entry for each image in every argument; or an image id per row.
+std::vector<Table> detections_tables(nb::handle image_id, const RowArguments& rows) {
+  const std::vector<Id> ids = to_ids(image_id, "image_id");
+  if (image_id.is_none()) detail::fail("image_id is None; give the id that the ground truth has");
+  const bool single = PyLong_Check(image_id.ptr()) || PyUnicode_Check(image_id.ptr()) ||
+                      (nb::hasattr(image_id, "ndim") && nb::cast<int>(image_id.attr("ndim")) == 0);
+  std::vector<Table> tables;
+  if (single || !is_nested(rows.scores)) {
+    const bool no_rows = ids.size() > 1 && nb::len(rows.scores) == 0;
+    if (!no_rows) {
+      tables.push_back(detections_table(ids, rows));
+      return tables;
+    }
+    for (const Id& id : ids) tables.push_back(detections_table({id}, rows));
+    return tables;
+  }
+  for (size_t i = 0; i < ids.size(); ++i) {
+    const auto entry = [&](nb::handle batch, const char* name) -> nb::object {
+      if (!is_given(batch)) return nb::none();
+      const nb::object sequence =
+          nb::hasattr(batch, "__len__")
+              ? nb::borrow(batch)
+              : nb::module_::import_("boresight._arrays").attr("to_host")(batch, name);
+      if (nb::len(sequence) != ids.size())
+        detail::fail("{} has {} entries for a batch of {} images; give one for each", name,
+                     nb::len(sequence), ids.size());
+      return sequence[i];
+    };
+    tables.push_back(detections_table(
+        {ids[i]}, {entry(rows.boxes_xyxy, "boxes_xyxy"), entry(rows.boxes_xywh, "boxes_xywh"),
+                   entry(rows.scores, "scores"), entry(rows.category_ids, "category_ids"),
+                   entry(rows.masks, "masks"), entry(rows.keypoints, "keypoints")}));
+  }
+  return tables;
+}
+
+// Defines `add` with the arguments that Detections and Evaluator share.
+template <typename Self>
+void def_add(nb::class_<Self>& bound, void (*take)(Self&, std::vector<Table>)) {
+  bound.def(
+      "add",
+      [take](Self& self, nb::handle image_id, nb::handle boxes_xyxy, nb::handle boxes_xywh,
+             nb::handle scores, nb::handle category_ids, nb::handle masks, nb::handle keypoints) {
+        take(self, detections_tables(
+                       image_id, {boxes_xyxy, boxes_xywh, scores, category_ids, masks, keypoints}));
+      },
+      "image_id"_a, nb::kw_only(), "boxes_xyxy"_a = nb::none(), "boxes_xywh"_a = nb::none(),
+      "scores"_a = nb::none(), "category_ids"_a = nb::none(), "masks"_a = nb::none(),
+      "keypoints"_a = nb::none(),
+      "Add one image's detections, as NumPy arrays, tensors, any DLPack arrays, or lists.\n\n"
+      "For a batch, give a sequence of image ids. The other arguments then have an entry for each\n"
+      "image, or are flat, with an image id for each detection. `masks` is [N, H, W], or a list "
+      "of\n"
+      "arrays, COCO RLE dicts or polygon lists. `keypoints` is [N, K, 3].");
+}
+
+std::vector<Category> to_categories(nb::handle given) {
+  std::vector<Category> categories;
+  if (nb::hasattr(given, "items")) {
+    for (const nb::handle item : given.attr("items")()) {
+      categories.push_back({to_ids(item[0], "categories").at(0), nb::str(item[1]).c_str()});
+    }
+  } else if (!given.is_none()) {
+    for (const Id& id : to_ids(nb::list(given), "categories")) categories.push_back({id});
+  }
+  return categories;
+}
+
+Missing to_missing(const std::string& name) {
+  const std::vector<std::string> names = {"warn", "empty", "skip", "error"};
+  const auto found = std::find(names.begin(), names.end(), name);
+  if (found == names.end())
+    detail::fail("missing must be one of {}, not {}", detail::joined(names), detail::quote(name));
+  return static_cast<Missing>(found - names.begin());
+}
+
+// `source` is a path or an instance of Class.
+template <typename Class>
+std::variant<Path, Class> path_or(nb::handle source, const char* name, const char* class_name) {
+  if (nb::isinstance<Class>(source)) return nb::cast<Class>(source);
+  Path path;
+  if (!nb::try_cast(source, path)) {
+    throw nb::type_error(detail::str("{} must be a path or {}, not {}", name, class_name,
+                                     nb::inst_name(source).c_str())
+                             .c_str());
+  }
+  return path;
+}
+
+Evaluator make_evaluator(nb::handle ground_truth, int threads, const nb::kwargs& keywords) {
+  const auto source = path_or<GroundTruth>(ground_truth, "ground_truth", "a GroundTruth");
+  const Settings settings = to_settings(keywords);
+  const Unlocked unlocked;
+  return std::visit([&](const auto& truth) { return Evaluator(truth, settings, threads); }, source);
+}
+
+nb::bytes state_of(const Evaluator& self) {
+  const std::string state = (Unlocked(), self.to_bytes());
+  return nb::bytes(state.data(), state.size());
+}
+
+std::string_view view_of(const nb::bytes& state) { return {state.c_str(), state.size()}; }
+
+void bind_labels(nb::module_& module) {
+  nb::class_<GroundTruth>(module, "GroundTruth", "The objects in a set of images, from arrays.")
+      .def(
+          "__init__",
+          [](GroundTruth* self, nb::handle categories) {
+            new (self) GroundTruth(to_categories(categories));
+          },
+          "categories"_a = nb::none(),
+          "`categories` is {id: name} or a list of ids. By default, those that the objects have.")
+      .def(
+          "add",
+          [](GroundTruth& self, const Id& image_id, nb::handle boxes_xyxy, nb::handle boxes_xywh,
+             nb::handle category_ids, nb::handle masks, nb::handle keypoints, nb::handle areas,
+             nb::handle crowd, nb::handle ignore, uint32_t width, uint32_t height,
+             const std::string& file_name) {
+            const OwnedInstances rows(
+                {boxes_xyxy, boxes_xywh, {}, category_ids, masks, keypoints, areas, crowd, ignore});
+            self.add({image_id, width, height, file_name}, rows.view());
+          },
+          "image_id"_a, nb::kw_only(), "boxes_xyxy"_a = nb::none(), "boxes_xywh"_a = nb::none(),
+          "category_ids"_a = nb::none(), "masks"_a = nb::none(), "keypoints"_a = nb::none(),
+          "areas"_a = nb::none(), "crowd"_a = nb::none(), "ignore"_a = nb::none(), "width"_a = 0,
+          "height"_a = 0, "file_name"_a = "",
+          "Add an image and all of its objects. Areas are by default the masks', else the boxes'.")
+      .def("__len__", &GroundTruth::size);
+
+  nb::class_<Detections> detections(module, "Detections", "What a model found, from arrays.");
+  def_add<Detections>(detections, [](Detections& self, std::vector<Table> tables) {
+    for (Table& table : tables) append_rows(Table::for_writing(self), std::move(table));
+  });
+  detections.def(nb::init<>())
+      .def(
+          "save",
+          [](const Detections& self, const Path& path) {
+            const Detections frozen = self;
+            const Unlocked unlocked;
+            save_results(frozen, path);
+          },
+          "path"_a, "Write COCO results JSON.")
+      .def("__len__", &Detections::size);
+}
+
+}  // namespace
+
+void bind_eval(nb::module_& module) {
+  bind_labels(module);
+  nb::class_<Evaluator> evaluator(
+      module, "Evaluator",
+      "Matches detections as they are added. Order, sharding and threads never change the scores,\n"
+      "and an image that arrives twice counts once.");
+  evaluator.def(
+      "add",
+      [](Evaluator& self, const Detections& found) {
+        const Detections frozen = found;
+        const Unlocked unlocked;
+        self.add(frozen);
+      },
+      "detections"_a);
+  def_add<Evaluator>(evaluator, [](Evaluator& self, std::vector<Table> tables) {
+    const Unlocked unlocked;
+    Evaluation::of(self).add(std::move(tables));
+  });
+  evaluator
+      .def(
+          "__init__",
+          [](Evaluator* self, nb::handle ground_truth, int threads, const nb::kwargs& settings) {
+            new (self) Evaluator(make_evaluator(ground_truth, threads, settings));
+          },
+          "ground_truth"_a, nb::kw_only(), "threads"_a = 0, "settings"_a,
+          nb::sig("def __init__(self, ground_truth: str | os.PathLike[str] | GroundTruth, *, "
+                  "threads: int = 0, **settings: object) -> None"),
+          "The settings are the flags of `boresight eval`, such as iou_type=\"segm\".")
+      .def("add_file", &Evaluator::add_file, "results"_a, ReleaseGil(),
+           "Add a file or folder of results. An image that it does not mention has no detections.")
+      .def("reset", &Evaluator::reset, ReleaseGil(),
+           "Forget the detections and keep the ground truth.")
+      .def(
+          "compute",
+          [](const Evaluator& self, const std::string& missing) {
+            return self.compute(to_missing(missing));
+          },
+          nb::kw_only(), "missing"_a = "warn", ReleaseGil(),
+          "The scores so far. Images never added count as having no detections, with a warning\n"
+          "(\"warn\") or without (\"empty\"); or are left out (\"skip\"); or are an \"error\".")
+      .def("to_bytes", state_of, "The matches so far, for `merge` or `from_bytes`.")
+      .def(
+          "merge",
+          [](Evaluator& self, const nb::bytes& state) {
+            const std::string_view bytes = view_of(state);
+            const Unlocked unlocked;
+            self.merge(bytes);
+          },
+          "state"_a, "Take in the matches of an evaluator with the same ground truth and settings.")
+      .def(
+          "merge", [](Evaluator& self, const Evaluator& other) { self.merge(other.to_bytes()); },
+          "state"_a, ReleaseGil())
+      .def_static(
+          "from_bytes",
+          [](const nb::bytes& state, int threads) {
+            const std::string_view bytes = view_of(state);
+            const Unlocked unlocked;
+            return Evaluator::from_bytes(bytes, threads);
+          },
+          "state"_a, nb::kw_only(), "threads"_a = 0,
+          "An evaluator that can merge and compute, but not add: the bytes hold no ground truth.")
+      .def("__getstate__", state_of)
+      .def("__setstate__", [](Evaluator& self, const nb::bytes& state) {
+        new (&self) Evaluator(Evaluator::from_bytes(view_of(state)));
+      });
+
+  module.def(
+      "evaluate",
+      [](nb::handle ground_truth, nb::handle results, int threads, const nb::kwargs& settings) {
+        const auto found = path_or<Detections>(results, "results", "Detections");
+        Evaluator made = make_evaluator(ground_truth, threads, settings);
+        const Unlocked unlocked;
+        if (const Path* path = std::get_if<Path>(&found)) {
+          made.add_file(*path);
+        } else {
+          made.add(std::get<Detections>(found));
+        }
+        return made.compute(Missing::kEmpty);
+      },
+      "ground_truth"_a, "results"_a, nb::kw_only(), "threads"_a = 0, "settings"_a,
+      nb::sig("def evaluate(ground_truth: str | os.PathLike[str] | GroundTruth, results: str | "
+              "os.PathLike[str] | Detections, *, threads: int = 0, **settings: object) -> Scores"),
+      "Score results. The settings are the flags of `boresight eval`, such as iou_type=\"segm\".");
+}
+
+}  // namespace boresight::python

@@ -1,0 +1,114 @@
+#include "boresight/cli/scoring.h"
+
+#include <algorithm>
+
+#include "boresight/core/text.h"
+#include "boresight/protocols/registry.h"
+
+namespace boresight::detail {
+namespace {
+
+// Protocols may share a setting. The first to declare it describes it.
+std::vector<SettingSpec> all_settings() {
+  std::vector<SettingSpec> specs;
+  std::vector<std::string> protocols;
+  std::vector<const ProtocolSpec*> order = {&choose_protocol({})};
+  for (const ProtocolSpec& protocol : all_protocols()) {
+    protocols.push_back(protocol.name);
+    order.push_back(&protocol);
+  }
+  for (const ProtocolSpec* protocol : order) {
+    for (const SettingSpec& spec : protocol->settings) {
+      if (std::none_of(specs.begin(), specs.end(),
+                       [&](const SettingSpec& s) { return s.name == spec.name; }))
+        specs.push_back(spec);
+    }
+  }
+  specs.front().help += ": " + joined(protocols);
+  return specs;
+}
+
+std::string value_name_of(const SettingSpec& spec) {
+  constexpr const char* kNames[] = {"", "NUMBER", "NAME", "FILE", "N,N,...", "ID,ID,...", "RANGES"};
+  return spec.choices.empty() ? kNames[spec.kind] : joined(spec.choices, "|");
+}
+
+std::string per_class_table(const Scores& scores) {
+  if (scores.per_class.empty()) return {};
+  size_t width = 5;
+  for (const ClassScores& row : scores.per_class)
+    width = std::max(width, std::min<size_t>(printable(row.name).size(), 40));
+  std::string table = str("\n {:<{}}", "class", width);
+  for (const Metric& metric : scores.per_class[0].metrics) table += str(" {:>8}", metric.name);
+  for (const ClassScores& row : scores.per_class) {
+    table += str("\n {:<{}}", printable(row.name), width);
+    for (const Metric& metric : row.metrics)
+      table += str(" {:>8}", metric.value ? str("{:.3f}", *metric.value) : "-");
+  }
+  return table + '\n';
+}
+
+std::vector<std::string> missed_gates(const Invocation& call, const Scores& scores) {
+  std::vector<std::string> missed;
+  for (const std::string& gates : call.all("--fail-under")) {
+    for (const std::string& gate : split(gates, ',')) {
+      const size_t equals = gate.rfind('=');
+      const Metric& metric = equals == std::string::npos ? scores.metrics.front()
+                                                         : scores.metric(gate.substr(0, equals));
+      const double bar = parse_number(gate.substr(equals + 1), "--fail-under");
+      if (metric.value && (metric.higher_is_better ? *metric.value >= bar : *metric.value <= bar))
+        continue;
+      missed.push_back(str("{} is {}, and must be at {} {}", metric.name,
+                           metric.value ? str("{}", *metric.value) : "undefined",
+                           metric.higher_is_better ? "least" : "most", bar));
+    }
+  }
+  return missed;
+}
+
+}  // namespace
+
+std::vector<Parameter> with_setting_flags(std::vector<Parameter> parameters) {
+  for (const SettingSpec& spec : all_settings()) {
+    parameters.push_back({flag_of(spec.name),
+                          spec.kind == SettingSpec::kFlag ? Parameter::kFlag : Parameter::kOptional,
+                          spec.help, value_name_of(spec)});
+  }
+  return parameters;
+}
+
+Settings settings_from(const Invocation& call) {
+  Settings settings;
+  for (const SettingSpec& spec : all_settings()) {
+    const std::string flag = flag_of(spec.name);
+    if (call.has(flag))
+      settings.emplace(spec.name,
+                       spec.kind == SettingSpec::kFlag ? Setting(true) : Setting(call.text(flag)));
+  }
+  return settings;
+}
+
+std::vector<Parameter> with_output_flags(std::vector<Parameter> parameters) {
+  parameters.push_back({"--per-class", Parameter::kFlag, "Also print each class's scores"});
+  parameters.push_back({"--fail-under", Parameter::kRepeated,
+                        "Exit with 1 if a metric is worse than this, as in AP=0.3", "NAME=VALUE"});
+  return parameters;
+}
+
+void print_warnings(const Invocation& call, const std::vector<std::string>& warnings) {
+  for (const std::string& warning : warnings) call.err << "warning: " << warning << '\n';
+}
+
+int print_scores(const Invocation& call, const Scores& scores) {
+  const std::vector<std::string> missed = missed_gates(call, scores);
+  print_warnings(call, scores.warnings);
+  if (call.json) {
+    call.out << scores.to_json() << '\n';
+  } else {
+    call.out << scores.table << (call.has("--per-class") ? per_class_table(scores) : "");
+  }
+  for (const std::string& gate : missed) call.err << "failed: " << gate << '\n';
+  return missed.empty() ? kExitDone : kExitGateMissed;
+}
+
+}  // namespace boresight::detail
