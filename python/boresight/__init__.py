@@ -10,6 +10,7 @@ from boresight._core import (
     read_image,
     read_image_size,
 )
+from boresight._distance import signed_distance
 from boresight._errors import Error, FileError, InvalidInput
 from boresight._samplers import (
     DistributedSampler,
@@ -37,4 +38,5 @@ __all__ = [
     "evaluate",
     "read_image",
     "read_image_size",
+    "signed_distance",
 ]
