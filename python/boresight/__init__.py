@@ -1,6 +1,7 @@
 """Boresight scores, runs, feeds and ships vision models."""
 
 from boresight import _core
+from boresight._clips import ClipDataset
 from boresight._core import (
     Detections,
     Evaluator,
@@ -12,6 +13,7 @@ from boresight._core import (
 )
 from boresight._distance import signed_distance
 from boresight._errors import Error, FileError, InvalidInput
+from boresight._loader import Loader
 from boresight._samplers import (
     DistributedSampler,
     EvaluationSampler,
@@ -23,6 +25,7 @@ from boresight._samplers import (
 __version__ = _core.version()
 
 __all__ = [
+    "ClipDataset",
     "Detections",
     "DistributedSampler",
     "Error",
@@ -31,6 +34,7 @@ __all__ = [
     "FileError",
     "GroundTruth",
     "InvalidInput",
+    "Loader",
     "RandomSampler",
     "Sampler",
     "Scores",

@@ -1,0 +1,94 @@
+"""Clips a second, beside Pillow and torchvision in a PyTorch DataLoader, on equal cores."""
+
+import argparse
+import itertools
+import sys
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from benchmarks import harness
+
+VIDEOS, FRAMES, BATCH = 24, 100, 8
+WARM_UP = 4  # Untimed batches, in which processes start and memory is first touched.
+CASES = {"train": (16, ["pillow", "torchvision"]), "test": (64, ["pillow"])}  # Timed batches.
+
+
+def make_videos(root: Path) -> None:
+    """UCF101-24's layout and frame size, from a camera that pans over photographs."""
+    from PIL import Image
+
+    photographs = sorted((harness.SHARED / "data" / "val2017-images").rglob("*.jpg"))[:VIDEOS]
+    if not photographs:
+        raise SystemExit(
+            f"This benchmark needs photographs in {harness.SHARED}/data/val2017-images"
+        )
+    keys = []
+    for number, path in enumerate(photographs):
+        photograph = Image.open(path).convert("RGB")
+        spare = photograph.width / 4, photograph.height / 4
+        for folder in ("rgb-images", "labels"):
+            (root / folder / "Pan" / str(number)).mkdir(parents=True, exist_ok=True)
+        for frame in range(1, FRAMES + 1):
+            x, y = (side * frame / FRAMES for side in spare)
+            image = photograph.resize((320, 240), box=(x, y, x + 3 * spare[0], y + 3 * spare[1]))
+            image.save(root / f"rgb-images/Pan/{number}/{frame:05}.jpg", quality=90)
+            keys.append(f"labels/Pan/{number}/{frame:05}.txt")
+            (root / keys[-1]).write_text("1 80 40 220 200\n")
+    for name in ("trainlist.txt", "testlist.txt"):
+        (root / name).write_text("\n".join(keys))
+
+
+def batches_of(name: str, root: Path, split: str, threads: int) -> Iterator[Any]:
+    if name == "boresight":
+        import boresight
+
+        clips = boresight.ClipDataset.ucf24(root, split, clip_length=16, size=224)
+        return iter(boresight.Loader(clips, BATCH, threads=threads, tensors=True))
+    from benchmarks.clip_peers import data_loader
+
+    return iter(data_loader(name, root, split, BATCH, threads))
+
+
+def contend(name: str, root: Path, split: str, threads: int, count: int) -> None:
+    batches = batches_of(name, root, split, threads)
+    for _ in range(WARM_UP):
+        next(batches)
+
+    def work() -> int:
+        clips = 0
+        for _, batch, _ in itertools.islice(batches, count):
+            assert batch.shape == (BATCH, 3, 16, 224, 224) and batch.is_floating_point()
+            clips += len(batch)
+        return clips
+
+    harness.report(work)
+
+
+def main(arguments: list[str]) -> None:
+    parser = argparse.ArgumentParser(prog="./run bench clips")
+    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--runs", type=int, default=3)
+    options = parser.parse_args(arguments)
+    root = harness.WORKLOADS / "clips"
+    if not (root / "testlist.txt").exists():
+        make_videos(root)
+    harness.print_row("Split", "Tool", "Clips a second", "Boresight is faster by", header=True)
+    for split, (count, peers) in CASES.items():
+        rest = [root, split, options.threads, count]
+        results = harness.race(
+            {
+                name: partial(harness.measure, __name__, [name, *rest], options.threads)
+                for name in ["boresight", *peers]
+            },
+            options.runs,
+        )
+        ours = results["boresight"]
+        for name, result in results.items():
+            ratio = "" if result is ours else f"{result.seconds / ours.seconds:.1f}x"
+            harness.print_row(split, name, f"{result.value / result.seconds:.1f}", ratio)
+
+
+if __name__ == "__main__":
+    contend(sys.argv[1], Path(sys.argv[2]), sys.argv[3], int(sys.argv[4]), int(sys.argv[5]))

@@ -1,0 +1,157 @@
+"""Datasets of video clips."""
+
+import operator
+import os
+import random
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Self, TypedDict, Unpack
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from boresight import _core
+from boresight._errors import InvalidInput
+
+Target = dict[str, Any]
+Sample = tuple[str, Any, Target]
+Batch = tuple[list[str], Any, list[Target]]
+
+
+class ClipOptions(TypedDict, total=False):
+    clip_length: int
+    sampling_rate: int
+    size: int | tuple[int, int]
+    dtype: DTypeLike
+    all_frames: bool
+    num_classes: int
+    augment: bool | None
+    jitter: float
+    mirror: bool
+    hue: float
+    saturation: float
+    exposure: float
+    random_stride: bool
+
+
+def _native_options(options: ClipOptions) -> _core.ClipOptions:
+    native = _core.ClipOptions()
+    for name, value in options.items():
+        if name not in ClipOptions.__annotations__:
+            known = ", ".join(ClipOptions.__annotations__)
+            raise InvalidInput(f"there is no clip option {name!r}. Choose from: {known}")
+        given: Any = value
+        try:
+            if name == "dtype":
+                text = str(given)
+                dtype = np.dtype(text.removeprefix("torch.") if "torch." in text else given)
+                native.uint8 = {"float32": False, "uint8": True}[dtype.name]
+            elif name == "size":
+                native.size = (given, given) if hasattr(given, "__index__") else tuple(given)
+            else:
+                setattr(native, name, given)
+        except (TypeError, KeyError):
+            like = "float32 or uint8" if name == "dtype" else getattr(_core.ClipOptions(), name)
+            raise InvalidInput(f"{name} cannot be {value!r}; give a value such as {like}") from None
+    return native
+
+
+def as_tensors(target: Target) -> Target:
+    import torch
+
+    return target | {name: torch.from_numpy(target[name]) for name in ("boxes", "labels")}
+
+
+class ClipDataset:
+    """Clips of "ucf24", "jhmdb" or "ava", from the dataset's published layout under `root`.
+
+    A sample is (frame id, clip, target). The clip is RGB from 0 to 255 as [3, T, H, W], and ends at
+    its key frame. The target has that frame's `boxes` (corners, as fractions of the clip), `labels`
+    (counting from 0; multi-hot for AVA), and its `width` and `height` on disk.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        root: str | os.PathLike[str],
+        split: str = "train",
+        **options: Unpack[ClipOptions],
+    ) -> None:
+        self.__setstate__((name, Path(root).absolute(), split, options))
+        for message in self._native.warnings:
+            warnings.warn(message, stacklevel=2)
+
+    # A spawned worker reads the annotations again; they are far smaller on disk than in memory.
+    def __getstate__(self) -> tuple[str, Path, str, ClipOptions]:
+        return self._recipe
+
+    def __setstate__(self, recipe: tuple[str, Path, str, ClipOptions]) -> None:
+        name, root, split, options = self._recipe = recipe
+        self._native = _core.ClipDataset(name, root, split, _native_options(options))
+
+    @classmethod
+    def ucf24(
+        cls, root: str | os.PathLike[str], split: str = "train", **options: Unpack[ClipOptions]
+    ) -> Self:
+        """UCF101-24."""
+        return cls("ucf24", root, split, **options)
+
+    @classmethod
+    def jhmdb(
+        cls, root: str | os.PathLike[str], split: str = "train", **options: Unpack[ClipOptions]
+    ) -> Self:
+        """JHMDB-21."""
+        return cls("jhmdb", root, split, **options)
+
+    @classmethod
+    def ava(
+        cls, root: str | os.PathLike[str], split: str = "train", **options: Unpack[ClipOptions]
+    ) -> Self:
+        """AVA v2.2."""
+        return cls("ava", root, split, **options)
+
+    @property
+    def num_classes(self) -> int:
+        return self._native.options.num_classes
+
+    @property
+    def frame_ids(self) -> list[str]:
+        """Each sample's id, without decoding anything."""
+        return [str(self._native.frame_id(index)) for index in range(len(self))]
+
+    @property
+    def video_starts(self) -> list[int]:
+        """The indices at which a video starts."""
+        return self._native.video_starts()
+
+    def __len__(self) -> int:
+        return len(self._native)
+
+    def __getitem__(self, index: int) -> Sample:
+        """An index from one of our samplers decides the augmentation. For a plain one it is drawn
+        from the `random` module, which PyTorch seeds afresh in each worker and epoch."""
+        return self.__getitems__([index])[0]
+
+    def __getitems__(self, indices: Sequence[int]) -> list[Sample]:
+        """What PyTorch's DataLoader calls, so that the clips of a batch share their frames."""
+        draws = [(self._position(index), self._seed(index)) for index in indices]
+        return list(zip(*self._native.read(draws), strict=True))
+
+    def _position(self, index: int) -> int:
+        if not -len(self) <= operator.index(index) < len(self):
+            raise IndexError(f"there is no clip {index} in a dataset of {len(self)}")
+        return operator.index(index) % len(self)
+
+    def _seed(self, index: int) -> int:
+        if hasattr(index, "seed"):
+            return int(index.seed)
+        return random.getrandbits(64) if self._native.options.augment else 0
+
+    @staticmethod
+    def collate(samples: Sequence[Sample]) -> Batch:
+        """The `collate_fn` for PyTorch's DataLoader. It gives what Loader(tensors=True) gives."""
+        from torch.utils.data import default_collate
+
+        ids, clips, targets = zip(*samples, strict=True)
+        return list(ids), default_collate(clips), [as_tensors(target) for target in targets]

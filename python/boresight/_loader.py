@@ -1,0 +1,138 @@
+"""Batches of clips, decoded ahead on native threads."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from boresight import _core
+from boresight._clips import Batch, ClipDataset, as_tensors
+from boresight._errors import InvalidInput
+from boresight._samplers import DistributedSampler, EvaluationSampler, Sampler, natural
+
+Allocate = Callable[[tuple[int, ...], Any], Any]
+
+
+def _pinned(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
+    import torch
+
+    # PyTorch reuses pinned memory, and only once the copies that read it have finished.
+    return torch.empty(shape, dtype=getattr(torch, dtype.name), pin_memory=True)
+
+
+def _can_pin() -> bool:
+    import torch
+
+    if not torch.cuda.is_available():
+        warnings.warn("pin_memory has no effect, as PyTorch finds no GPU", stacklevel=3)
+    return bool(torch.cuda.is_available())
+
+
+class Loader:
+    """Yields (frame ids, a [B, 3, T, H, W] array, targets), in an order and with augmentations that
+    depend only on the seed and the epoch. A pass moves on to the next epoch.
+
+    The training split is shuffled and dealt evenly to the ranks. The test split comes in order,
+    each clip exactly once over all ranks. The rank is torch.distributed's or torchrun's unless
+    given. One of our samplers may replace all that.
+
+    `tensors` gives torch tensors in place of NumPy arrays, and `pin_memory` gives pinned ones.
+    `allocate(shape, dtype)` may supply each batch's array. None of these costs a copy.
+
+    With `skip_damaged`, a clip with a missing or damaged frame is replaced in training and left out
+    in evaluation, with a warning. `skipped` has each (frame id, reason) of the latest pass.
+    """
+
+    def __init__(
+        self,
+        clips: ClipDataset,
+        batch_size: int = 1,
+        *,
+        threads: int = 0,
+        seed: int = 0,
+        shuffle: bool | None = None,
+        drop_last: bool = False,
+        rank: int | None = None,
+        world_size: int | None = None,
+        sampler: Sampler | None = None,
+        prefetch: int = 0,
+        skip_damaged: bool = False,
+        tensors: bool = False,
+        pin_memory: bool = False,
+        allocate: Allocate | None = None,
+    ) -> None:
+        if not isinstance(clips, ClipDataset):
+            raise InvalidInput(f"Loader takes a ClipDataset, not {type(clips).__name__}")
+        native = clips._native
+        shard: dict[str, Any] = {"rank": rank, "world_size": world_size}
+        if sampler is not None:
+            if not isinstance(sampler, Sampler):
+                raise InvalidInput("sampler must be one of Boresight's, such as UniformSampler")
+            if (seed, shuffle, rank, world_size) != (0, None, None, None):
+                raise InvalidInput("the sampler decides the seed, shuffle, rank and world_size")
+        elif native.is_training_split or shuffle:
+            sampler = DistributedSampler(
+                clips, seed=seed, shuffle=shuffle is not False, drop_last=drop_last, **shard
+            )
+        else:  # Tubes are scored by whole video, so a rank must have all of one.
+            whole_videos = native.options.all_frames and not native.is_multi_label
+            cuts = clips.video_starts if whole_videos else ()
+            sampler = EvaluationSampler(clips, cuts=cuts, **shard)
+
+        if pin_memory and allocate:
+            raise InvalidInput("give pin_memory or allocate, not both")
+        source = _pinned if pin_memory and _can_pin() else allocate
+        shape = (3, native.options.clip_length, *native.options.size)
+        dtype = np.dtype(np.uint8 if native.options.uint8 else np.float32)
+        self._options = (
+            natural(batch_size, "batch_size", 1, 2**31),
+            bool(drop_last),
+            natural(threads, "threads", 0, 2**31 - 1),
+            natural(prefetch, "prefetch"),
+            bool(skip_damaged),
+            (lambda count: source((count, *shape), dtype)) if source else None,
+        )
+        self.dataset = clips
+        self.skipped: list[tuple[str, str]] = []
+        self._sampler = sampler
+        self._tensors = tensors or pin_memory
+        self._epoch = self._start = 0
+        self._build()
+
+    def _build(self) -> None:
+        self._built_for = self._sampler._recipe
+        self._native = _core.Loader(self.dataset._native, self._sampler._native(), *self._options)
+
+    def set_epoch(self, epoch: int, start: int = 0) -> None:
+        """Make the next pass give `epoch`, without decoding its first `start` batches."""
+        self._epoch, self._start = natural(epoch, "epoch"), natural(start, "start")
+
+    def __len__(self) -> int:
+        """This rank's batches in a whole epoch."""
+        return len(self._native)
+
+    def __iter__(self) -> Iterator[Batch]:
+        if self._built_for is not self._sampler._recipe:  # It has new labels.
+            self._build()
+        batches = self._native.epoch(self._epoch, self._start)
+        try:
+            self.set_epoch(self._epoch + 1)
+            self.skipped = []
+            for (ids, pixels, targets), skipped in iter(batches.next, None):
+                self.skipped += skipped
+                for frame_id, reason in skipped:
+                    warnings.warn(f"Skipped the clip {frame_id!r}. {reason}", stacklevel=2)
+                if ids:
+                    yield self._batch(ids, pixels, targets)
+        finally:
+            batches.close()
+
+    def _batch(self, ids: list[str], pixels: Any, targets: list[Any]) -> Batch:
+        if len(pixels) > len(ids):
+            pixels = pixels[: len(ids)]
+        if not self._tensors:
+            return ids, pixels, targets
+        import torch
+
+        return ids, torch.as_tensor(pixels), [as_tensors(target) for target in targets]

@@ -1,0 +1,88 @@
+#include "boresight/loader/clip_reader.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "boresight/core/file.h"
+#include "boresight/core/interrupt.h"
+#include "boresight/core/text.h"
+#include "boresight/image/codec.h"
+
+namespace boresight::detail {
+
+std::shared_ptr<FrameCache> cache_for(const ClipOptions& options, size_t readers) {
+  if (*options.augment) return nullptr;
+  const size_t span = static_cast<size_t>(options.clip_length) * options.sampling_rate;
+  return std::make_shared<FrameCache>(std::min<size_t>(span, 512) + options.clip_length +
+                                      4 * readers);
+}
+
+ClipReader::ClipReader(const ClipIndex& index, std::shared_ptr<FrameCache> cache,
+                       const std::atomic<bool>* cancelled)
+    : index_(index), cache_(std::move(cache)), cancelled_(cancelled) {}
+
+void ClipReader::decode(const std::string& path, uint64_t seed, ResizedFrame& out) {
+  decode_into(read_file(path), path, decoded_);
+  const ImageSize size = index_.options.size;
+  if (!resizer_ || decoded_.size != planned_size_ ||
+      (*index_.options.augment && seed != planned_seed_)) {
+    const ClipView view = draw_view(index_.options, decoded_.size, seed);
+    resizer_.emplace(decoded_.size, view.crop, size, Filter::kBicubic, view.mirrored);
+    planned_size_ = decoded_.size;
+    planned_seed_ = seed;
+    colors_ = view.colors;
+  }
+  out.source_size = decoded_.size;
+  out.planes.resize(3 * size.area());
+  resizer_->run(decoded_, [&](int y, uint8_t* row) {
+    // Even an empty trip through 8-bit HSV would change the colours.
+    if (colors_ != ColorShift()) shift_colors(row, size.width, colors_);
+    uint8_t* const red = &out.planes[static_cast<size_t>(y) * size.width];
+    split_rgb(row, size.width, red, red + size.area(), red + 2 * size.area());
+  });
+}
+
+void ClipReader::write(const ResizedFrame& frame, size_t time, void* pixels) const {
+  const size_t area = index_.options.size.area();
+  for (size_t channel = 0; channel < 3; ++channel) {
+    const uint8_t* const plane = &frame.planes[channel * area];
+    const size_t at = (channel * index_.options.clip_length + time) * area;
+    if (index_.options.pixel_type == PixelType::kFloat32) {
+      stream_as_floats(plane, area, static_cast<float*>(pixels) + at);
+    } else {
+      std::memcpy(static_cast<uint8_t*>(pixels) + at, plane, area);
+    }
+  }
+}
+
+ClipTarget ClipReader::read(size_t sample, uint64_t seed, void* pixels) {
+  const ClipOptions& options = index_.options;
+  const KeyFrame& key = index_.key(sample);
+  const ClipVideo& video = index_.videos[key.video];
+  const int stride = draw_stride(options, seed);
+
+  // Newest first: in order, that frame is the one that no other thread is decoding.
+  std::shared_ptr<const ResizedFrame> frame;
+  ImageSize key_size;
+  int held = 0;
+  for (int back = 0; back < options.clip_length; ++back) {
+    if (cancelled_ != nullptr && *cancelled_) return {};
+    check_interrupt();
+    const int number = std::clamp(key.frame - back * stride, 1, video.last_frame);
+    if (std::exchange(held, number) != number) {
+      const auto fill = [&](ResizedFrame& out) { decode(video.path(number), seed, out); };
+      frame = cache_ ? cache_->get(key.video, number, fill) : (fill(*uncached_), uncached_);
+    }
+    if (back == 0) key_size = frame->source_size;
+    if (frame->source_size != key_size) {
+      fail("{}: the frame is {} x {} pixels, but {} is {} x {}. Extract the video's frames again.",
+           printable(video.path(number)), frame->source_size.width, frame->source_size.height,
+           printable(video.path(std::clamp(key.frame, 1, video.last_frame))), key_size.width,
+           key_size.height);
+    }
+    write(*frame, options.clip_length - 1 - back, pixels);
+  }
+  return target_in_view(index_, key, key_size, draw_view(options, key_size, seed));
+}
+
+}  // namespace boresight::detail

@@ -1,0 +1,31 @@
+// The threads behind one pass of a Loader. Each decodes one clip at a time, straight into its
+// batch.
+#pragma once
+
+#include <sys/types.h>
+
+#include "boresight/loader/loader.h"
+
+namespace boresight::detail {
+
+class Prefetcher {
+ public:
+  /// `options` has its threads, prefetch and allocate filled in.
+  Prefetcher(const ClipDataset& clips, std::vector<Draw> draws, bool evaluation,
+             const LoaderOptions& options);
+  ~Prefetcher();
+  Prefetcher(const Prefetcher&) = delete;
+  Prefetcher& operator=(const Prefetcher&) = delete;
+
+  [[nodiscard]] std::optional<ClipBatch> next();
+
+ private:
+  struct Shared;
+
+  void queue_batches();
+
+  std::unique_ptr<Shared> shared_;
+  pid_t process_;
+};
+
+}  // namespace boresight::detail
