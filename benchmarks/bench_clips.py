@@ -3,7 +3,6 @@
 import argparse
 import itertools
 import sys
-from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -40,7 +39,7 @@ def make_videos(root: Path) -> None:
         (root / name).write_text("\n".join(keys))
 
 
-def batches_of(name: str, root: Path, split: str, threads: int) -> Iterator[Any]:
+def batches_of(name: str, root: Path, split: str, threads: int) -> Any:
     if name == "boresight":
         import boresight
 

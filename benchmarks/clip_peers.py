@@ -31,7 +31,7 @@ def by_pillow(paths: list[Path], augment: bool) -> Any:
         tables = [(levels + 255 * hue) % 255, levels * saturation, levels * exposure]
         table = np.concatenate(tables).round().clip(0, 255).astype(int).tolist()
         frames = [frame.convert("HSV").point(table).convert("RGB") for frame in frames]
-    return torch.from_numpy(np.stack(frames)).permute(3, 0, 1, 2)
+    return torch.from_numpy(np.stack([np.asarray(frame) for frame in frames])).permute(3, 0, 1, 2)
 
 
 def by_torchvision(paths: list[Path], augment: bool) -> Any:

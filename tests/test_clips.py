@@ -140,7 +140,6 @@ def test_empty_label_files_all_frames_and_the_class_count(tmp_path):
     assert (clips.num_classes, ClipDataset.ucf24(root, num_classes=24).num_classes) == (3, 24)
     every = ClipDataset.ucf24(root, "test", size=4, all_frames=True)
     assert [target["labels"].tolist() for _, _, target in every] == [[], [1], [], [], [], [1], []]
-    assert every.video_starts == [0, 4]
 
 
 def test_ava_key_frames_and_labels(ava):
@@ -169,16 +168,16 @@ def test_an_ava_video_that_ends_early_is_reported(tmp_path):
 @pytest.mark.parametrize(
     ("path", "text", "message"),
     [
-        ("labels/A/v/00001.txt", "\n1 2 3 4", "line 2: found 4 fields"),
+        ("labels/A/v/00001.txt", "\n1 2 3 4", "line 2: the row has 4 fields"),
         ("labels/A/v/00001.txt", "0 1 2 3 4", "line 1: the class is 0"),
         ("labels/A/v/00001.txt", "1 1 nan 3 4", "line 1: y1"),
         ("trainlist.txt", "A/v", "line 1: found .* such as labels/CLASS"),
         ("trainlist.txt", "", "empty"),
-        ("frame_lists/train.csv", "a,0,0,a/1.png,", "line 1: found 1 field"),
+        ("frame_lists/train.csv", "a 0 a/1.png", "line 1: the row has 3 fields"),
         ("annotations/ava_v2.2/ava_train_v2.2.csv", "z,902,0,0,1,1,1,0", 'line 1: the video "z"'),
         ("annotations/ava_v2.2/ava_train_v2.2.csv", "a,12,0,0,1,1,1,0", "timestamp is 12"),
         ("annotations/ava_v2.2/ava_train_v2.2.csv", "a,902,0,0,90,70,1,0", "fractions"),
-        ("annotations/ava_v2.2/ava_train_v2.2.csv", "a,902,0,0,1", "found 5 fields"),
+        ("annotations/ava_v2.2/ava_train_v2.2.csv", "a,902,0,0,1", "the row has 5 fields"),
     ],
 )
 def test_a_bad_annotation_names_its_file_and_line(tmp_path, path, text, message):

@@ -96,16 +96,14 @@ def test_resuming_decodes_no_finished_sample(root):
 
 @pytest.mark.parametrize("world_size", [1, 2, 3, 16])
 def test_ranks_train_in_step_and_evaluate_each_clip_once(root, world_size):
-    def shards(split, **options):
-        clips = ClipDataset.ucf24(root, split, **SMALL, **options)
+    def shards(split):
+        clips = ClipDataset.ucf24(root, split, **SMALL)
         return [ids_of(Loader(clips, 2, rank=r, world_size=world_size)) for r in range(world_size)]
 
     every = ClipDataset.ucf24(root).frame_ids
     assert {len(shard) for shard in shards("train")} == {-(-11 // world_size)}
     assert {frame_id for shard in shards("train") for frame_id in shard} == set(every)
     assert [frame_id for shard in shards("test") for frame_id in shard] == every
-    whole_videos = [shard for shard in shards("test", all_frames=True) if shard]
-    assert whole_videos in ([every], [every[:7], every[7:]])
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.uint8])

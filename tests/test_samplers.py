@@ -80,7 +80,6 @@ def test_uniform_sampling_takes_any_labels(labels):
         (lambda: RandomSampler(2.5), "number of samples is 2.5"),
         (lambda: DistributedSampler(5, rank=1), "both rank and world_size"),
         (lambda: EvaluationSampler(5, rank=2, world_size=2), "rank is 2"),
-        (lambda: EvaluationSampler(5, cuts=[3, 1]), "rising"),
         (lambda: UniformSampler([{}, {}]), "hashable"),
     ],
 )

@@ -120,11 +120,6 @@ class ClipDataset:
         """Each sample's id, without decoding anything."""
         return [str(self._native.frame_id(index)) for index in range(len(self))]
 
-    @property
-    def video_starts(self) -> list[int]:
-        """The indices at which a video starts."""
-        return self._native.video_starts()
-
     def __len__(self) -> int:
         return len(self._native)
 

@@ -75,10 +75,8 @@ class Loader:
             sampler = DistributedSampler(
                 clips, seed=seed, shuffle=shuffle is not False, drop_last=drop_last, **shard
             )
-        else:  # Tubes are scored by whole video, so a rank must have all of one.
-            whole_videos = native.options.all_frames and not native.is_multi_label
-            cuts = clips.video_starts if whole_videos else ()
-            sampler = EvaluationSampler(clips, cuts=cuts, **shard)
+        else:
+            sampler = EvaluationSampler(clips, **shard)
 
         if pin_memory and allocate:
             raise InvalidInput("give pin_memory or allocate, not both")
@@ -115,7 +113,7 @@ class Loader:
     def __iter__(self) -> Iterator[Batch]:
         if self._built_for is not self._sampler._recipe:  # It has new labels.
             self._build()
-        batches = self._native.epoch(self._epoch, self._start)
+        batches: Any = self._native.epoch(self._epoch, self._start)
         try:
             self.set_epoch(self._epoch + 1)
             self.skipped = []

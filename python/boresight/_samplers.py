@@ -109,21 +109,16 @@ class DistributedSampler(Sampler):
 
 
 class EvaluationSampler(Sampler):
-    """Every sample exactly once over all ranks, in order. A rank's share may be empty.
-
-    If `cuts` (rising indices) are given, shares start only there.
-    """
+    """Every sample exactly once over all ranks, in order. A rank's share may be empty."""
 
     def __init__(
         self,
         data: Sized | int,
         *,
-        cuts: Iterable[int] = (),
         rank: int | None = None,
         world_size: int | None = None,
     ) -> None:
-        starts = [natural(cut, "a cut") for cut in cuts]
-        super().__init__("evaluation", _count(data), *_shard(rank, world_size), starts)
+        super().__init__("evaluation", _count(data), *_shard(rank, world_size))
 
 
 class UniformSampler(Sampler):

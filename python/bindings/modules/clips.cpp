@@ -162,9 +162,7 @@ void bind_clip_dataset(nb::module_& module) {
       .def_prop_ro("options", &ClipDataset::options)
       .def_prop_ro("warnings", &ClipDataset::warnings)
       .def_prop_ro("is_training_split", &ClipDataset::is_training_split)
-      .def_prop_ro("is_multi_label", &ClipDataset::is_multi_label)
       .def("frame_id", &ClipDataset::frame_id)
-      .def("video_starts", &ClipDataset::video_starts)
       .def("read", read_clips)
       .def(
           "describe_draw",

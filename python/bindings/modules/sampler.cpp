@@ -19,8 +19,8 @@ void bind_sampler(nb::module_& module) {
                         {seed, true, {rank, world_size}, drop_last});
                   })
       .def_static("evaluation",
-                  [](size_t count, int rank, int world_size, const std::vector<size_t>& cuts) {
-                    return Sampler::evaluation(count, {rank, world_size}, cuts);
+                  [](size_t count, int rank, int world_size) {
+                    return Sampler::evaluation(count, {rank, world_size});
                   })
       .def("__len__", &Sampler::size)
       .def("draws", [](const Sampler& self, uint64_t epoch, size_t start) {

@@ -1,1 +1,1 @@
-boresight_module(loader THREADED USES core image PUBLIC clips.h loader.h sampler.h)
+boresight_module(loader THREADED USES formats image PUBLIC clips.h loader.h sampler.h)

@@ -1,6 +1,5 @@
 // AVA v2.2 as PySlowFast and YOWOv2 lay it out: frames/, frame_lists/ and annotations/.
 #include <algorithm>
-#include <cmath>
 #include <set>
 
 #include "boresight/core/text.h"
@@ -28,15 +27,11 @@ VideoNumbers read_frame_list(ClipIndex& index, const std::filesystem::path& list
   VideoNumbers numbers;
   ClipVideo* video = nullptr;
   std::string path;
-  TextRows row(list, ' ');
+  const std::string text = read_text(list);
+  TextRows row(text, list.native(), TextRows::kSpaces);
   for (bool is_first = true; row.next(); is_first = false) {
-    if (row.size() != 4 && row.size() != 5) {
-      fail(
-          "{}: found {}, where 5 belong, with spaces between: video, its number, frame, path, "
-          "labels",
-          row.where(), counted(row.size(), "field"));
-    }
-    if (is_first && row[2].find_first_not_of("0123456789") != std::string_view::npos) continue;
+    row.require(4, 5, "video video_number frame_number path labels");
+    if (is_first && !row.is_number(2)) continue;
     path.assign(row[3].starts_with('/') ? "" : folder).append(row[3]);
     if (video == nullptr || video->name != row[0]) {
       const auto [entry, is_new] = numbers.emplace(row[0], numbers.size());
@@ -52,21 +47,19 @@ VideoNumbers read_frame_list(ClipIndex& index, const std::filesystem::path& list
 }
 
 int second_in(const TextRows& row) {
-  const double second = row.number(1, "the timestamp");
-  if (second < kFirstSecond || second > 1e6 || second != std::trunc(second)) {
-    fail("{}: the timestamp is {}, but AVA's are whole seconds from {} on", row.where(), second,
-         kFirstSecond);
+  const int64_t second = row.integer(1, "the timestamp");
+  if (second < kFirstSecond || second > 1'000'000) {
+    row.refuse(str("the timestamp is {}, but AVA's are seconds from {} on", second, kFirstSecond));
   }
   return static_cast<int>(second);
 }
 
 std::set<std::pair<std::string, int>> read_exclusions(const std::filesystem::path& path) {
   std::set<std::pair<std::string, int>> excluded;
-  for (TextRows row(path, ','); row.next();) {
-    if (row.size() != 2) {
-      fail("{}: found {}, where 2 belong: video,timestamp", row.where(),
-           counted(row.size(), "field"));
-    }
+  const std::string text = read_text(path);
+  TextRows row(text, path.native(), TextRows::kCommas);
+  for (row.skip_header("video timestamp", 2); row.next();) {
+    row.require(2, 2, "video,timestamp");
     excluded.emplace(row[0], second_in(row));
   }
   return excluded;
@@ -76,12 +69,12 @@ void add_ava_row(const ClipIndex& index, const TextRows& row, std::vector<Actor>
   const std::array xyxy = {row.number(2, "x1"), row.number(3, "y1"), row.number(4, "x2"),
                            row.number(5, "y2")};
   if (std::ranges::max(xyxy) > 2) {
-    fail("{}: the box reaches {}, but AVA's are fractions of the frame. Divide by its size.",
-         row.where(), std::ranges::max(xyxy));
+    row.refuse(str("the box reaches {}, but AVA's are fractions of the frame; divide by its size",
+                   std::ranges::max(xyxy)));
   }
   auto actor = std::ranges::find(actors, xyxy, &Actor::xyxy);
   if (actor == actors.end()) actor = actors.insert(actor, {xyxy});
-  if (!row[6].empty()) actor->classes.push_back(index.class_in(row, 6));
+  if (row.size() > 6 && !row[6].empty()) actor->classes.push_back(index.class_in(row, 6));
 }
 
 }  // namespace
@@ -104,18 +97,17 @@ void read_ava_layout(ClipIndex& index) {
 
   std::map<std::pair<uint32_t, int>, std::vector<Actor>> actors;
   const auto annotations = ava_annotation_file(index, str("ava_{}_v2.2.csv", split));
-  for (TextRows row(annotations, ','); row.next();) {
+  const std::string text = read_text(annotations);
+  TextRows row(text, annotations.native(), TextRows::kCommas);
+  for (row.skip_header("video timestamp x1 y1 x2 y2 action", 2); row.next();) {
     if (row.size() == 2) continue;  // Declares a frame without people.
-    if (row.size() != 7 && row.size() != 8) {
-      fail("{}: found {}, where 8 belong: video,timestamp,x1,y1,x2,y2,action,person", row.where(),
-           counted(row.size(), "field"));
-    }
+    row.require(6, 8, "video,timestamp,x1,y1,x2,y2,action,person");
     const int second = second_in(row);
     if (second % every != 0 || excluded.contains({std::string(row[0]), second})) continue;
     const auto video = numbers.find(row[0]);
     if (video == numbers.end()) {
-      fail("{}: the video {} is not in {}. List its frames there, or remove its rows.", row.where(),
-           quote(row[0]), printable(list.native()));
+      row.refuse(str("the video {} is not in {}; list its frames there, or remove its rows",
+                     quote(row[0]), printable(list.native())));
     }
     add_ava_row(index, row, actors[{video->second, second}]);
   }

@@ -4,8 +4,8 @@
 #include <array>
 #include <map>
 
+#include "boresight/formats/text_rows.h"
 #include "boresight/loader/clips.h"
-#include "boresight/loader/text_rows.h"
 
 namespace boresight::detail {
 

@@ -59,10 +59,10 @@ const KeyFrame& ClipIndex::key(size_t index) const {
 }
 
 int ClipIndex::class_in(const TextRows& row, size_t field) const {
-  const double number = row.number(field, "the class");
+  const int64_t number = row.integer(field, "the class");
   const int most = options.class_count > 0 ? options.class_count : kMostClasses;
-  if (number < 1 || number > most || number != static_cast<int>(number)) {
-    fail("{}: the class is {}; classes are whole numbers from 1 to {}", row.where(), number, most);
+  if (number < 1 || number > most) {
+    row.refuse(str("the class is {}; classes count from 1 to {}", number, most));
   }
   return static_cast<int>(number) - 1;
 }
@@ -102,14 +102,6 @@ bool ClipDataset::is_training_split() const { return index_->training_split; }
 const ClipOptions& ClipDataset::options() const { return index_->options; }
 const std::vector<std::string>& ClipDataset::warnings() const { return index_->warnings; }
 Id ClipDataset::frame_id(size_t index) const { return index_->key(index).id; }
-
-std::vector<size_t> ClipDataset::video_starts() const {
-  std::vector<size_t> starts;
-  for (size_t i = 0; i < size(); ++i) {
-    if (i == 0 || index_->keys[i].video != index_->keys[i - 1].video) starts.push_back(i);
-  }
-  return starts;
-}
 
 size_t ClipDataset::clip_bytes() const {
   const size_t values = 3 * options().size.area() * options().clip_length;

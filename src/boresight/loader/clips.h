@@ -68,8 +68,6 @@ class ClipDataset {
   [[nodiscard]] const std::vector<std::string>& warnings() const;
 
   [[nodiscard]] Id frame_id(size_t index) const;
-  /// The indices at which the video changes, and 0.
-  [[nodiscard]] std::vector<size_t> video_starts() const;
 
   /// The size of one clip: RGB as [3, T, H, W].
   [[nodiscard]] size_t clip_bytes() const;

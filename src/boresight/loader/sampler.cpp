@@ -1,6 +1,5 @@
 #include "boresight/loader/sampler.h"
 
-#include <algorithm>
 #include <numeric>
 #include <unordered_map>
 
@@ -66,16 +65,10 @@ Sampler Sampler::uniform(std::span<const int64_t> labels, size_t draws,
   return sampler;
 }
 
-Sampler Sampler::evaluation(size_t count, const Shard& shard, std::span<const size_t> cuts) {
-  if (!std::ranges::is_sorted(cuts) || (!cuts.empty() && cuts.back() > count)) {
-    detail::fail("cuts must be rising indices, none beyond {}", count);
-  }
+Sampler Sampler::evaluation(size_t count, const Shard& shard) {
   Sampler sampler(count, count, {.shuffle = false, .shard = shard});
   const auto start_of = [&](size_t rank) {
-    const size_t even = static_cast<__uint128_t>(count) * rank / shard.world_size;
-    if (cuts.empty() || even == 0) return even;
-    const auto cut = std::ranges::lower_bound(cuts, even);
-    return cut == cuts.end() ? count : *cut;
+    return static_cast<size_t>(static_cast<__uint128_t>(count) * rank / shard.world_size);
   };
   sampler.evaluation_ = true;
   sampler.first_ = start_of(shard.rank);

@@ -46,10 +46,8 @@ class Sampler {
                                        const SamplerOptions& options = {});
 
   /// Every sample exactly once over all ranks, in order. A rank gets one unbroken run, which may
-  /// be empty. If `cuts` (rising indices) are given, runs start only there: at a video's start,
-  /// say.
-  [[nodiscard]] static Sampler evaluation(size_t count, const Shard& shard = {},
-                                          std::span<const size_t> cuts = {});
+  /// be empty.
+  [[nodiscard]] static Sampler evaluation(size_t count, const Shard& shard = {});
 
   /// How many draws this rank has in an epoch.
   [[nodiscard]] size_t size() const { return size_; }

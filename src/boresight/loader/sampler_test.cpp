@@ -9,7 +9,6 @@
 namespace boresight::detail {
 namespace {
 
-using testing::ElementsAre;
 using testing::HasSubstr;
 
 std::vector<size_t> indices_of(const Sampler& sampler, uint64_t epoch = 0) {
@@ -57,13 +56,6 @@ TEST(Sampler, EvaluationGivesEverySampleOnceWhateverTheRanks) {
       EXPECT_EQ(seen, all);
     }
   }
-}
-
-TEST(Sampler, EvaluationKeepsGroupsWhole) {
-  const std::vector<size_t> cuts = {0, 1, 5};
-  EXPECT_THAT(indices_of(Sampler::evaluation(7, {0, 3}, cuts)), ElementsAre(0, 1, 2, 3, 4));
-  EXPECT_THAT(indices_of(Sampler::evaluation(7, {1, 3}, cuts)), ElementsAre());
-  EXPECT_THAT(indices_of(Sampler::evaluation(7, {2, 3}, cuts)), ElementsAre(5, 6));
 }
 
 TEST(Sampler, UniformRepeatsOnlySmallClasses) {

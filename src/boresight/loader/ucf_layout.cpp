@@ -6,6 +6,7 @@
 
 #include "boresight/core/parallel.h"
 #include "boresight/core/text.h"
+#include "boresight/formats/input.h"
 #include "boresight/loader/clip_index.h"
 
 namespace boresight::detail {
@@ -53,18 +54,21 @@ std::vector<std::string> read_key_list(ClipIndex& index) {
   std::vector<std::string> label_files;
   std::unordered_map<std::string, uint32_t> numbers;
   const fs::path list = index.root / (index.training_split ? "trainlist.txt" : "testlist.txt");
-  for (TextRows row(list, '/'); row.next();) {
-    const size_t parts = row.size();
-    const int frame = frame_number_of(row[parts - 1]);
-    if (parts < 3 || frame == 0) {
-      fail("{}: found {}, where a path such as labels/CLASS/VIDEO/00009.txt belongs", row.where(),
-           quote(row.line()));
+  const std::string text = read_text(list);
+  for (TextRows row(text, list.native(), TextRows::kWholeLines); row.next();) {
+    std::string line(row[0]);
+    std::ranges::replace(line, '\\', '/');
+    const std::vector<std::string> parts = split(line, '/');
+    const int frame = parts.size() < 3 ? 0 : frame_number_of(parts.back());
+    if (frame == 0) {
+      row.refuse(str("found {}, where a path such as labels/CLASS/VIDEO/00009.txt belongs",
+                     quote(row[0])));
     }
-    const std::string name = str("{}/{}", row[parts - 3], row[parts - 2]);
+    const std::string name = str("{}/{}", parts.end()[-3], parts.end()[-2]);
     const auto [video, is_new] = numbers.try_emplace(name, numbers.size());
     if (is_new) index.videos.push_back(ucf_video(index, name));
     index.keys.push_back(key_frame_of(index, video->second, frame));
-    label_files.push_back(str("{}/{}", name, row[parts - 1]));
+    label_files.push_back(str("{}/{}", name, parts.back()));
   }
   if (index.keys.empty())
     fail("{}: the list is empty; it needs a line for each key frame", printable(list.native()));
@@ -73,11 +77,10 @@ std::vector<std::string> read_key_list(ClipIndex& index) {
 
 std::vector<Actor> read_actors(const ClipIndex& index, const fs::path& path) {
   std::vector<Actor> actors;
-  for (TextRows row(path, ' '); row.next();) {
-    if (row.size() != 5) {
-      fail("{}: found {}, where 5 belong: class x1 y1 x2 y2", row.where(),
-           counted(row.size(), "field"));
-    }
+  const std::string text = read_text(path);
+  TextRows row(text, path.native(), TextRows::kSpaces);
+  for (row.skip_header("class x1 y1 x2 y2", 5); row.next();) {
+    row.require(5, 5, "class x1 y1 x2 y2");
     actors.push_back(
         {{row.number(1, "x1"), row.number(2, "y1"), row.number(3, "x2"), row.number(4, "y2")},
          {index.class_in(row, 0)}});
