@@ -1,0 +1,128 @@
+"""COCO-sized benchmark input, made once and kept under build/workloads."""
+
+import contextlib
+import io
+import json
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmarks.harness import SHARED, WORKLOADS
+
+# Arguments to the generator, which resamples real annotations and real models' detections.
+GENERATED = {
+    "bbox": ["bbox"],
+    "rounded": ["bbox", "--rounded"],
+    "segm": ["segm"],
+    "keypoints": ["keypoints"],
+    "bbox-x10": ["bbox", "--images", "50000"],
+    "segm-x10": ["segm", "--images", "50000"],
+    "keypoints-x10": ["keypoints", "--images", "50000"],
+}
+
+
+def iou_type(name: str) -> str:
+    return next((kind for kind in ("segm", "keypoints") if name.startswith(kind)), "bbox")
+
+
+def _indented(truth: Any, results: Any) -> tuple[str, str]:
+    return json.dumps(truth, indent=2), json.dumps(results, indent=2)
+
+
+def _reordered(truth: Any, results: Any) -> tuple[str, str]:
+    """Every record has a key order of its own, which defeats predicting it."""
+    random = np.random.default_rng(0)
+
+    def shuffled(record: dict[str, Any]) -> dict[str, Any]:
+        keys = list(record)
+        return {keys[i]: record[keys[i]] for i in random.permutation(len(keys))}
+
+    truth["annotations"] = [shuffled(record) for record in truth["annotations"]]
+    return json.dumps(dict(sorted(truth.items()))), json.dumps([shuffled(r) for r in results])
+
+
+def _extra_keys(truth: Any, results: Any) -> tuple[str, str]:
+    for record in results:
+        record["file_name"] = f"{record['image_id']:012}.jpg"
+        record["meta"] = {"model": "nano", "flipped": False, "scale": [1.0, 0.5]}
+    return json.dumps(truth), json.dumps(results)
+
+
+def _sparse(truth: Any, results: Any) -> tuple[str, str]:
+    """Ten times the images and ten times the categories, all of the new ones empty."""
+    for name in ("images", "categories"):
+        extra = range(10**7, 10**7 + 9 * len(truth[name]))
+        truth[name] += [{"id": number, "name": str(number)} for number in extra]
+    return json.dumps(truth), json.dumps(results)
+
+
+def _boxed_poses(truth: Any, results: Any) -> tuple[str, str]:
+    for record in results:
+        x, y = record["keypoints"][0::3], record["keypoints"][1::3]
+        record["bbox"] = [min(x), min(y), max(x) - min(x), max(y) - min(y)]
+    return json.dumps(truth, separators=(",", ":")), json.dumps(results)
+
+
+REWRITTEN: dict[str, tuple[str, Callable[[Any, Any], tuple[str, str]]]] = {
+    "indented": ("bbox", _indented),
+    "reordered": ("bbox", _reordered),
+    "extra-keys": ("bbox", _extra_keys),
+    "sparse": ("bbox", _sparse),
+    "keypoints-boxed": ("keypoints", _boxed_poses),
+}
+
+
+def workload(name: str) -> tuple[Path, Path]:
+    """The ground truth and the results."""
+    folder = WORKLOADS / name
+    if not folder.exists():
+        print(f"Making the {name} workload", file=sys.stderr)
+        draft = folder.with_name(name + ".draft")
+        draft.mkdir(parents=True, exist_ok=True)
+        if name in REWRITTEN:
+            source, rewrite = REWRITTEN[name]
+            texts = rewrite(*(json.loads(path.read_bytes()) for path in workload(source)))
+            for file, text in zip(("gt.json", "dt.json"), texts, strict=True):
+                (draft / file).write_text(text)
+        else:
+            generator = SHARED / "bench" / "make_workload.py"
+            if not generator.exists():
+                raise SystemExit(f"The workloads are made from real data, by {generator}.")
+            kind, *options = GENERATED[name]
+            command = [sys.executable, str(generator), kind, str(draft), *options]
+            subprocess.run(command, check=True, stdout=sys.stderr)
+        draft.rename(folder)
+    return folder / "gt.json", folder / "dt.json"
+
+
+def five_calls(coco: Any, cocoeval: Any, truth: Any, results: Any, kind: str) -> Any:
+    """The usual use of pycocotools, or of a module like it. `truth` is a path or a COCO."""
+    with contextlib.redirect_stdout(io.StringIO()):
+        loaded = truth if isinstance(truth, coco) else coco(str(truth))
+        found = loaded.loadRes(str(results) if isinstance(results, Path) else results)
+        evaluation = cocoeval(loaded, found, kind)
+        evaluation.evaluate()
+        evaluation.accumulate()
+        evaluation.summarize()
+    return evaluation
+
+
+def reference(name: str) -> dict[str, Any]:
+    """pycocotools' `stats`, `precision`, `recall` and `scores`. A new layout changes none."""
+    if name in ("indented", "reordered", "extra-keys"):
+        name = "bbox"
+    truth, results = workload(name)
+    kept = truth.with_name("pycocotools.npz")
+    if not kept.exists():
+        from pycocotools.coco import COCO
+        from pycocotools.cocoeval import COCOeval
+
+        print(f"Scoring the {name} workload with pycocotools", file=sys.stderr)
+        done = five_calls(COCO, COCOeval, truth, results, iou_type(name))
+        arrays = {key: done.eval[key] for key in ("precision", "recall", "scores")}
+        np.savez(kept, stats=done.stats, **arrays)
+    return dict(np.load(kept))
