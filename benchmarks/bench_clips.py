@@ -11,7 +11,10 @@ from benchmarks import harness
 
 VIDEOS, FRAMES, BATCH = 24, 100, 8
 WARM_UP = 4  # Untimed batches, in which processes start and memory is first touched.
-CASES = {"train": (16, ["pillow", "torchvision"]), "test": (64, ["pillow"])}  # Timed batches.
+CASES = {
+    "train": (16, ["pillow", "torchvision", "torchvision-no-hue"]),
+    "test": (64, ["pillow"]),
+}  # Timed batches.
 
 
 def make_videos(root: Path) -> None:

@@ -1,6 +1,8 @@
 """The clip pipeline in Pillow and in torchvision, each kept to uint8 until its last step."""
 
 import random
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +36,7 @@ def by_pillow(paths: list[Path], augment: bool) -> Any:
     return torch.from_numpy(np.stack([np.asarray(frame) for frame in frames])).permute(3, 0, 1, 2)
 
 
-def by_torchvision(paths: list[Path], augment: bool) -> Any:
+def by_torchvision(paths: list[Path], augment: bool, shift_hue: bool = True) -> Any:
     from torchvision.io import decode_jpeg, read_file
     from torchvision.transforms.v2 import functional
 
@@ -46,12 +48,19 @@ def by_torchvision(paths: list[Path], augment: bool) -> Any:
         clip = functional.crop(clip, top, left, bottom - top, right - left)
     clip = functional.resize(clip, [SIZE, SIZE], functional.InterpolationMode.BICUBIC)
     if augment:
-        clip = functional.horizontal_flip(clip) if mirror else clip
-        # A frame at a time, the colour steps stay in the cache.
-        clip = torch.stack([functional.adjust_hue(frame, hue) for frame in clip.contiguous()])
+        clip = functional.horizontal_flip(clip.contiguous()) if mirror else clip.contiguous()
+        if shift_hue:  # A frame at a time stays in the cache, and is twice as fast.
+            clip = torch.stack([functional.adjust_hue(frame, hue) for frame in clip])
         clip = functional.adjust_saturation(clip, saturation)
         clip = functional.adjust_brightness(clip, exposure)
     return clip.transpose(0, 1)
+
+
+PIPELINES: dict[str, Callable[[list[Path], bool], Any]] = {
+    "pillow": by_pillow,
+    "torchvision": by_torchvision,
+    "torchvision-no-hue": partial(by_torchvision, shift_hue=False),  # Hue is most of its time.
+}
 
 
 class Clips:
@@ -60,7 +69,7 @@ class Clips:
     def __init__(self, name: str, root: Path, split: str) -> None:
         self.keys = [root / key for key in (root / f"{split}list.txt").read_text().split()]
         self.root, self.augment = root, split == "train"
-        self.decode = {"pillow": by_pillow, "torchvision": by_torchvision}[name]
+        self.decode = PIPELINES[name]
 
     def __len__(self) -> int:
         return len(self.keys)

@@ -159,6 +159,12 @@ def test_an_ava_clip_never_wraps_to_the_last_frame(ava):
     assert levels(clips[1][1]) == [1] * 4 + list(range(1, 61))
 
 
+def test_boxes_without_area_are_reported(tmp_path):
+    write_ucf(tmp_path, {"A/v": 2}, labels=lambda *_: "1 30 20 10 10")
+    with pytest.warns(UserWarning, match='2 boxes without area, first in the frame "A_v_00001"'):
+        ClipDataset.ucf24(tmp_path)
+
+
 def test_an_ava_video_that_ends_early_is_reported(tmp_path):
     write_ava(tmp_path, "a,0902,0,0,1,1,1,0", videos=["a"], frames=9)
     with pytest.warns(UserWarning, match='ends before 1 key frame, such as "a,0902"'):

@@ -90,6 +90,8 @@ def test_resuming_decodes_no_finished_sample(root):
         (root / "rgb-images" / f"{frame_id.replace('_', '/')}.jpg").unlink()
     loader.set_epoch(3, start=2)
     assert contents(loader) == whole[2:]
+    loader.sampler.set_epoch(3, start=8)
+    assert contents(loader) == whole[2:]
     loader.set_epoch(3, start=3)
     assert contents(loader) == []
 

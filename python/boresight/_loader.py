@@ -93,29 +93,32 @@ class Loader:
         )
         self.dataset = clips
         self.skipped: list[tuple[str, str]] = []
-        self._sampler = sampler
+        self.sampler = sampler
         self._tensors = tensors or pin_memory
-        self._epoch = self._start = 0
         self._build()
 
     def _build(self) -> None:
-        self._built_for = self._sampler._recipe
-        self._native = _core.Loader(self.dataset._native, self._sampler._native(), *self._options)
+        self._built_for = self.sampler._recipe
+        self._native = _core.Loader(self.dataset._native, self.sampler._native(), *self._options)
 
     def set_epoch(self, epoch: int, start: int = 0) -> None:
         """Make the next pass give `epoch`, without decoding its first `start` batches."""
-        self._epoch, self._start = natural(epoch, "epoch"), natural(start, "start")
+        self.sampler.set_epoch(epoch, natural(start, "start") * self._options[0])
 
     def __len__(self) -> int:
         """This rank's batches in a whole epoch."""
         return len(self._native)
 
     def __iter__(self) -> Iterator[Batch]:
-        if self._built_for is not self._sampler._recipe:  # It has new labels.
+        if self._built_for is not self.sampler._recipe:  # It has new labels.
             self._build()
-        batches: Any = self._native.epoch(self._epoch, self._start)
+        # The sampler holds the position, for PyTorch's users and Lightning call its set_epoch.
+        epoch, (start, within) = self.sampler._epoch, divmod(self.sampler._start, self._options[0])
+        if within:
+            raise InvalidInput("the sampler's start is inside a batch; use the loader's set_epoch")
+        batches: Any = self._native.epoch(epoch, start)
         try:
-            self.set_epoch(self._epoch + 1)
+            self.set_epoch(epoch + 1)
             self.skipped = []
             for (ids, pixels, targets), skipped in iter(batches.next, None):
                 self.skipped += skipped

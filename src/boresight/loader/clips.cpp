@@ -45,6 +45,22 @@ void check_clip_options(const ClipOptions& options) {
   check("exposure", options.exposure, 1, 255);
 }
 
+void warn_of_empty_boxes(ClipIndex& index) {
+  size_t count = 0;
+  const KeyFrame* first = nullptr;
+  for (const KeyFrame& key : index.keys) {
+    for (const Actor& actor : key.actors) {
+      if (actor.xyxy[0] < actor.xyxy[2] && actor.xyxy[1] < actor.xyxy[3]) continue;
+      if (count++ == 0) first = &key;
+    }
+  }
+  if (first == nullptr) return;
+  index.warnings.push_back(
+      str("{}: found {} without area, first in the frame {}. Augmentation drops those. Boxes must "
+          "be x1 y1 x2 y2, not x y w h.",
+          printable(index.root.native()), counted(count, "box", "boxes"), quote(first->id)));
+}
+
 }  // namespace
 
 std::string ClipVideo::path(int frame) const {
@@ -92,6 +108,7 @@ ClipDataset::ClipDataset(std::string_view name, const std::filesystem::path& roo
   index.root = index.root.parent_path();
   index.options.augment = options.augment.value_or(index.training_split);
   layout.read(index);
+  detail::warn_of_empty_boxes(index);
   index_ = std::make_shared<detail::ClipIndex>(std::move(index));
 }
 
