@@ -22,6 +22,8 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
         "libpng": ("1.6.59", "h922cc85_0"),
         "libzlib": ("1.3.2", "h25fd6f3_3"),
         "nlohmann_json": ("3.12.0", "*"),
+        # Its oldest C interface that we support. Only the header is kept.
+        "onnxruntime-cpp": ("1.16.3", "h9322a40_4_cpu"),
         "pugixml": ("1.15", "h3f63f65_0"),
         "simdjson": ("4.6.11", "h4dbf13b_0"),
         "xxhash": ("0.8.3", "*"),
@@ -47,6 +49,8 @@ async def fetch(group: str, folder: Path) -> None:
     if group == "libraries":  # They run on the compiler's own C++ library, so leave conda's out.
         records = [record for record in records if record.name.normalized in pins]
     await rattler.install(records, target_prefix=folder, show_progress=False)
+    for library in folder.glob("lib/libonnxruntime*"):  # Or it would hide the user's own.
+        library.unlink()
 
 
 def main() -> None:

@@ -6,11 +6,13 @@ from boresight._core import (
     Detections,
     Evaluator,
     GroundTruth,
+    Prediction,
     Scores,
     evaluate,
     read_image,
     read_image_size,
 )
+from boresight._detector import Detector
 from boresight._distance import signed_distance
 from boresight._errors import Error, FileError, InvalidInput
 from boresight._loader import Loader
@@ -27,6 +29,7 @@ __version__ = _core.version()
 __all__ = [
     "ClipDataset",
     "Detections",
+    "Detector",
     "DistributedSampler",
     "Error",
     "EvaluationSampler",
@@ -35,6 +38,7 @@ __all__ = [
     "GroundTruth",
     "InvalidInput",
     "Loader",
+    "Prediction",
     "RandomSampler",
     "Sampler",
     "Scores",

@@ -2,9 +2,25 @@
 
 #include <iostream>
 
-#include "bindings/support.h"
+#include "bindings/backends.h"
 
 namespace boresight::python {
+
+namespace {
+
+detail::Extensions python_extensions() {
+  detail::Extensions extensions;
+  extensions.open_backend = [](const std::string& backend, const std::filesystem::path& model,
+                               const BackendOptions& options) {
+    const nb::gil_scoped_acquire gil;
+    const nb::object open = nb::module_::import_("boresight._backends").attr("open_backend");
+    return to_backend(open(model, "backend"_a = backend, "provider"_a = options.provider,
+                           "threads"_a = options.threads));
+  };
+  return extensions;
+}
+
+}  // namespace
 
 void bind_cli(nb::module_& module) {
   // Bytes, for a file's name need not be UTF-8.
@@ -16,7 +32,7 @@ void bind_cli(nb::module_& module) {
         for (const nb::bytes& argument : encoded)
           arguments.emplace_back(argument.c_str(), argument.size());
         const Unlocked unlocked;
-        return detail::run_cli(arguments, std::cout, std::cerr);
+        return detail::run_cli(arguments, std::cout, std::cerr, python_extensions());
       },
       "arguments"_a);
 }

@@ -42,8 +42,9 @@ void declare(CLI::App& app, const Parameter& parameter) {
   if (parameter.kind == Parameter::kOneOrMore) option->expected(1, -1)->allow_extra_args();
 }
 
-int invoke(const Command& command, const CLI::App& parsed, std::ostream& out, std::ostream& err) {
-  Invocation call{.out = out, .err = err};
+int invoke(const Command& command, const CLI::App& parsed, std::ostream& out, std::ostream& err,
+           const Extensions& extensions) {
+  Invocation call{.out = out, .err = err, .extensions = extensions};
   for (const Parameter& parameter : command.parameters) {
     const std::string name = parameter.names.substr(parameter.names.rfind(',') + 1);
     const CLI::Option* option = parsed.get_option(name);
@@ -58,7 +59,8 @@ int invoke(const Command& command, const CLI::App& parsed, std::ostream& out, st
 
 }  // namespace
 
-int run_cli(const std::vector<std::string>& arguments, std::ostream& out, std::ostream& err) {
+int run_cli(const std::vector<std::string>& arguments, std::ostream& out, std::ostream& err,
+            const Extensions& extensions) {
   const std::vector<Command> commands = all_commands();
   CLI::App app("Scores, runs, feeds and ships vision models.", "boresight");
   app.set_version_flag("--version", str("boresight {}", version()));
@@ -71,7 +73,7 @@ int run_cli(const std::vector<std::string>& arguments, std::ostream& out, std::o
     app.parse(std::vector(arguments.rbegin(), arguments.rend()));
     for (const Command& command : commands) {
       const CLI::App* parsed = app.get_subcommand(command.name);
-      if (parsed->parsed()) return invoke(command, *parsed, out, err);
+      if (parsed->parsed()) return invoke(command, *parsed, out, err, extensions);
     }
     err << app.help();
   } catch (const CLI::ParseError& error) {

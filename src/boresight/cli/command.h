@@ -13,6 +13,8 @@ inline constexpr int kExitDone = 0;
 inline constexpr int kExitGateMissed = 1;
 inline constexpr int kExitBadInput = 2;
 
+struct Extensions;
+
 struct Parameter {
   enum Kind { kFlag, kOptional, kRequired, kRepeated, kOneOrMore };
 
@@ -29,6 +31,7 @@ struct Invocation {
   bool json = false;  ///< and --json, under which `out` gets one JSON object and nothing else.
   std::ostream& out;
   std::ostream& err;
+  const Extensions& extensions;
 
   [[nodiscard]] bool has(const std::string& name) const { return given.contains(name); }
   [[nodiscard]] std::vector<std::string> all(const std::string& name) const;

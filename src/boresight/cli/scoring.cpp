@@ -68,8 +68,9 @@ std::vector<std::string> missed_gates(const Invocation& call, const Scores& scor
 
 }  // namespace
 
-std::vector<Parameter> with_setting_flags(std::vector<Parameter> parameters) {
-  for (const SettingSpec& spec : all_settings()) {
+std::vector<Parameter> with_flags_for(std::span<const SettingSpec> specs,
+                                      std::vector<Parameter> parameters) {
+  for (const SettingSpec& spec : specs) {
     parameters.push_back({flag_of(spec.name),
                           spec.kind == SettingSpec::kFlag ? Parameter::kFlag : Parameter::kOptional,
                           spec.help, value_name_of(spec)});
@@ -77,9 +78,9 @@ std::vector<Parameter> with_setting_flags(std::vector<Parameter> parameters) {
   return parameters;
 }
 
-Settings settings_from(const Invocation& call) {
+Settings settings_from(const Invocation& call, std::span<const SettingSpec> specs) {
   Settings settings;
-  for (const SettingSpec& spec : all_settings()) {
+  for (const SettingSpec& spec : specs) {
     const std::string flag = flag_of(spec.name);
     if (call.has(flag))
       settings.emplace(spec.name,
@@ -87,6 +88,12 @@ Settings settings_from(const Invocation& call) {
   }
   return settings;
 }
+
+std::vector<Parameter> with_setting_flags(std::vector<Parameter> parameters) {
+  return with_flags_for(all_settings(), std::move(parameters));
+}
+
+Settings settings_from(const Invocation& call) { return settings_from(call, all_settings()); }
 
 std::vector<Parameter> with_output_flags(std::vector<Parameter> parameters) {
   parameters.push_back({"--per-class", Parameter::kFlag, "Also print each class's scores"});

@@ -3,9 +3,14 @@
 
 #include "boresight/cli/command.h"
 #include "boresight/core/scores.h"
-#include "boresight/metrics/settings.h"
+#include "boresight/metrics/setting_spec.h"
 
 namespace boresight::detail {
+
+/// `parameters`, then a flag for each of `specs`.
+[[nodiscard]] std::vector<Parameter> with_flags_for(std::span<const SettingSpec> specs,
+                                                    std::vector<Parameter> parameters);
+[[nodiscard]] Settings settings_from(const Invocation& call, std::span<const SettingSpec> specs);
 
 /// `parameters`, then a flag for each setting of any protocol.
 [[nodiscard]] std::vector<Parameter> with_setting_flags(std::vector<Parameter> parameters);

@@ -1,0 +1,91 @@
+"""Running a model on images."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from boresight import _core
+from boresight._backends import StrPath, open_backend
+from boresight._errors import InvalidInput
+from boresight.boxes import Boxes
+
+
+def _pixels(image: Any) -> NDArray[np.uint8]:
+    pixels = np.asarray(image)
+    if pixels.dtype != np.uint8 or pixels.ndim != 3 or pixels.shape[2] != 3:
+        raise InvalidInput(
+            "an image must be a path, or uint8 RGB of the shape [height, width, 3], "
+            f"not {pixels.dtype} of the shape {list(pixels.shape)}"
+        )
+    return np.ascontiguousarray(pixels)
+
+
+def _is_path(image: Any) -> bool:
+    return isinstance(image, str | os.PathLike)
+
+
+class Detector:
+    """A model with its preprocessing, its output decoding and NMS.
+
+    `model` is an ONNX, MNN or PyTorch file, a `torch.nn.Module`, or any object with `run(batch)`.
+    The settings are the flags of `boresight predict`, such as min_score=0.3 or tile=640.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        preset: str,
+        *,
+        backend: str | None = None,
+        provider: str | None = None,
+        threads: int = 0,
+        **settings: Any,
+    ) -> None:
+        runner = open_backend(model, backend=backend, provider=provider, threads=threads)
+        self._native = _core.Detector(runner, {"preset": preset, **settings}, threads)
+
+    def __call__(self, image: Any) -> Boxes:
+        """The boxes in one image, best first. It is a path, or uint8 RGB, [height, width, 3]."""
+        return self.detect([image])[0]
+
+    def detect(self, images: Iterable[Any]) -> list[Boxes]:
+        """The boxes in each image. The work around the network overlaps it."""
+        if _is_path(images) or getattr(images, "ndim", 4) != 4:
+            raise InvalidInput("detect takes many images; for one, call detector(image)")
+        given = [image if _is_path(image) else _pixels(image) for image in images]
+        return [Boxes(*arrays) for arrays in self._native.detect(given)]
+
+    def predict(
+        self,
+        images: StrPath,
+        *,
+        gt: StrPath | None = None,
+        categories: Mapping[Any, str] | Iterable[int | str] = (),
+        draw: StrPath | None = None,
+        draw_min_score: float = 0.3,
+        skip_unreadable: bool = False,
+        progress: Callable[[int, int], object] | None = None,
+        **scoring: Any,
+    ) -> _core.Prediction:
+        """What `boresight predict` does, for a file or a folder.
+
+        `categories` has an id for each of the model's classes, or maps them to names. `progress`
+        gets the number of images done and their total. The rest are settings of `Evaluator`.
+        """
+        names = categories if isinstance(categories, Mapping) else {}
+        named = [(category, names.get(category, "")) for category in categories]
+        return self._native.predict(
+            images, gt, scoring, named, draw, draw_min_score, skip_unreadable, progress
+        )
+
+    def preprocess(self, image: Any) -> NDArray[np.float32]:
+        """What the network is given for a whole image: [1, 3, height, width]."""
+        pixels = _core.read_image(image) if _is_path(image) else _pixels(image)
+        return self._native.preprocess(pixels)
+
+    def postprocess(self, outputs: Any, width: int, height: int) -> Boxes:
+        """The boxes in the network's outputs for `preprocess` of an image of this size."""
+        return Boxes(*self._native.postprocess(outputs, width, height))

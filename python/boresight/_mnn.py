@@ -1,0 +1,139 @@
+"""MNN, through its makers' wheel.
+
+Never import `MNN.tools`: it installs a logging package and uploads a machine id. The converter and
+the quantizer are in the wheel's `_tools` extension, which does neither.
+"""
+
+import contextlib
+import ctypes
+import os
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from boresight import _core
+from boresight._backends import StrPath, require
+from boresight._errors import Error, InvalidInput
+from boresight._files import require_readable
+
+_PROVIDERS = {"cpu": 0, "metal": 1, "cuda": 2, "opencl": 3, "vulkan": 7}
+_stdout_lock = threading.RLock()
+
+
+@contextlib.contextmanager
+def _captured() -> Iterator[list[str]]:
+    """MNN prints to standard output, which is for results. The list gets its lines at the end."""
+    lines: list[str] = []
+    flush = ctypes.CDLL(None).fflush
+    with _stdout_lock, tempfile.TemporaryFile() as log:
+        sys.stdout.flush()
+        flush(None)
+        saved = os.dup(1)
+        os.dup2(log.fileno(), 1)
+        try:
+            yield lines
+        finally:
+            flush(None)
+            os.dup2(saved, 1)
+            os.close(saved)
+            log.seek(0)
+            lines += log.read().decode(errors="replace").splitlines()
+
+
+class MnnBackend:
+    def __init__(self, path: StrPath, provider: str = "cpu", threads: int = 0) -> None:
+        self._name = os.fspath(path)
+        if provider not in _PROVIDERS:
+            raise InvalidInput(f"MNN has no provider {provider!r}; it has {', '.join(_PROVIDERS)}")
+        require_readable(path)
+        # "high" keeps float32 on CPUs that would use float16.
+        config = {"backend": _PROVIDERS[provider], "precision": "high"}
+        config["numThread"] = _core.thread_count(threads)
+        with _captured() as printed:
+            self._mnn = mnn = require("MNN", "MNN models")
+            self._runtime = mnn.nn.create_runtime_manager((config,))
+            try:
+                self._net = mnn.nn.load_module_from_file(
+                    self._name, [], [], runtime_manager=self._runtime
+                )
+                info = self._net.get_info()
+            except (RuntimeError, TypeError, SystemError):
+                info = None
+        if not info:
+            raise InvalidInput(f"{self._name}: MNN cannot load this as a model. {_last(printed)}")
+        if len(info["inputs"]) != 1:
+            raise InvalidInput(
+                f"{self._name}: the model has the inputs {info['inputNames']}; "
+                "export it with the image as its only one"
+            )
+        self._outputs: list[str] = info["outputNames"]
+        self._format = info["inputs"][0].data_format
+        shape = list(info["inputs"][0].shape)
+        if self._format == mnn.expr.NHWC and len(shape) == 4:
+            shape = [shape[axis] for axis in (0, 3, 1, 2)]
+        self.input_shape = shape
+        self.description = f"MNN {mnn.version()} ({provider})"
+        self._tried: set[tuple[int, ...]] = set()
+
+    def run(self, batch: NDArray[np.float32]) -> dict[str, NDArray[Any]]:
+        # It plans, and complains, when it meets a new shape.
+        new = batch.shape not in self._tried
+        with _captured() if new else contextlib.nullcontext(list[str]()) as printed:
+            outputs = self._forward(np.ascontiguousarray(batch, np.float32))
+        if len(outputs) != len(self._outputs):
+            raise Error(
+                f"{self._name}: MNN fails on an input of {list(batch.shape)}. {_last(printed)}"
+            )
+        self._tried.add(batch.shape)
+        return dict(zip(self._outputs, outputs, strict=True))
+
+    def _forward(self, batch: NDArray[np.float32]) -> list[NDArray[Any]]:
+        expr = self._mnn.expr
+        given = expr.convert(expr.const(batch, list(batch.shape), expr.NCHW), self._format)
+        outputs = []
+        for output in self._net.onForward([given]):
+            packed = output.data_format == expr.NC4HW4
+            plain = expr.convert(output, expr.NCHW) if packed else output
+            outputs.append(np.array(plain.read()))  # It reuses the memory.
+        return outputs
+
+
+def _last(lines: Sequence[str]) -> str:
+    return " ".join(line for line in lines[-3:] if not line.startswith("The device supports"))
+
+
+def run_tool(name: str, arguments: Sequence[StrPath], output: StrPath) -> str:
+    """Run "mnnconvert" or "mnnquant", which must create `output`. Returns what it printed.
+
+    It gets a process and a folder of its own, for it may crash, and leaves files about. Paths must
+    be absolute.
+    """
+    with _captured():
+        require("MNN", "MNN models")
+    code = "import sys, _tools; getattr(_tools, sys.argv[1])(sys.argv[1:])"
+    with tempfile.TemporaryDirectory() as folder:
+        command = [sys.executable, "-P", "-c", code, name, *arguments]
+        result = subprocess.run(command, cwd=folder, capture_output=True, check=False)
+    printed = (result.stdout + result.stderr).decode(errors="replace")
+    # It reports success for arguments that it refuses.
+    if result.returncode != 0 or not os.path.exists(output) or os.path.getsize(output) == 0:
+        raise Error(f"MNN's {name} failed. {_last(printed.splitlines())}")
+    return printed
+
+
+def convert(source: StrPath, target: StrPath) -> None:
+    """From ONNX to MNN. `target` is replaced whole or not at all."""
+    require_readable(source)
+    target = Path(target).absolute()
+    with tempfile.TemporaryDirectory(dir=target.parent) as folder:
+        fresh = Path(folder, "model.mnn")
+        files: list[StrPath] = ["--modelFile", Path(source).absolute(), "--MNNModel", fresh]
+        run_tool("mnnconvert", ["-f", "ONNX", *files, "--bizCode", "boresight"], fresh)
+        fresh.replace(target)

@@ -1,0 +1,146 @@
+#include "boresight/infer/predict.h"
+
+#include <unistd.h>
+
+#include <sstream>
+
+#include "boresight/cli/detecting.h"
+#include "boresight/cli/progress_bar.h"
+#include "boresight/cli/scoring.h"
+#include "boresight/core/json_writer.h"
+#include "boresight/core/text.h"
+#include "boresight/formats/coco_writer.h"
+#include "boresight/formats/results.h"
+
+namespace boresight::detail {
+namespace {
+
+std::vector<Category> categories_from(const Invocation& call) {
+  std::vector<Category> categories;
+  if (call.has("--category-ids")) {
+    for (const std::string& id : split(call.text("--category-ids"), ',')) {
+      const bool number = id.size() > (id.starts_with('-') ? 1 : 0) &&
+                          id.find_first_not_of("0123456789", id[0] == '-' ? 1 : 0) == id.npos;
+      categories.push_back({number ? Id::from_number(id) : Id(id)});
+    }
+  }
+  if (!call.has("--names")) return categories;
+  const std::vector<std::string> names = split(call.text("--names"), ',');
+  if (categories.empty()) {
+    if (call.has("--gt")) fail("--gt names the classes; leave --names out, or add --category-ids");
+    for (size_t index = 0; index < names.size(); ++index) categories.push_back({index});
+  }
+  if (names.size() != categories.size())
+    fail("--names has {} for {}", counted(names.size(), "name"), counted(categories.size(), "id"));
+  for (size_t index = 0; index < names.size(); ++index) categories[index].name = names[index];
+  return categories;
+}
+
+PredictOptions predict_options_from(const Invocation& call) {
+  PredictOptions options{.ground_truth = call.text("--gt"),
+                         .categories = categories_from(call),
+                         .draw = call.text("--draw"),
+                         .skip_unreadable = call.has("--skip-unreadable")};
+  options.draw_min_score = call.number("--draw-min-score", options.draw_min_score);
+  if (call.has("--protocol")) options.scoring.emplace("protocol", call.text("--protocol"));
+  if (call.has("--max-dets")) options.scoring.emplace("max_dets", call.text("--max-dets"));
+  for (const char* flag : {"--fail-under", "--per-class"}) {
+    if (call.has(flag) && !call.has("--gt")) fail("{} needs scores; give --gt as well", flag);
+  }
+  return options;
+}
+
+// So that a long run is not lost at its end, and no input with it.
+void check_results_path(const Invocation& call) {
+  namespace fs = std::filesystem;
+  const fs::path out = call.text("--out");
+  std::error_code error;
+  for (const char* input : {"MODEL", "IMAGES", "--gt"}) {
+    if (fs::equivalent(out, call.text(input), error))
+      fail("{}: -o would overwrite {}; choose another name", printable(out.native()), input);
+  }
+  if (out.empty() || fs::is_directory(out, error))
+    fail("-o is {}; give the name of a file, such as results.json", quote(out.native()));
+  fs::path existing = fs::absolute(out);
+  while (!fs::exists(existing, error) && existing.has_relative_path())
+    existing = existing.parent_path();
+  if (existing != fs::absolute(out)) existing /= ".";  // It must be a folder.
+  if (access(existing.c_str(), W_OK) != 0) fail_file(out, "create");
+}
+
+double frames_per_second(const Prediction& result) {
+  return static_cast<double>(result.images - result.skipped.size()) / result.seconds;
+}
+
+// `scores` is a JSON object whose members come first, or is empty.
+std::string prediction_json(const Prediction& result, const Backend& backend,
+                            const std::string& scores, bool with_results) {
+  JsonWriter json;
+  json.begin_object().key("images").value(result.images).key("skipped").array(result.skipped);
+  json.key("detections").value(result.detections.size());
+  json.key("fps").value(frames_per_second(result)).key("seconds").value(result.seconds);
+  json.key("network_seconds").value(result.network_seconds);
+  json.key("backend").value(backend.description());
+  if (with_results) json.key("results").raw(coco_results_json(Table::of(result.detections)));
+  const std::string own = json.end_object().take();
+  return scores.empty() ? own : scores.substr(0, scores.rfind('}')) + "," + own.substr(1);
+}
+
+int print_prediction(const Invocation& call, const Prediction& result, const Backend& backend) {
+  for (const std::string& error : result.skipped) call.err << "skipped: " << error << '\n';
+  call.err << str("{} in {}{}: {:.1f} FPS, {:.0f}% of the time in {}\n",
+                  counted(result.detections.size(), "detection"), counted(result.images, "image"),
+                  result.skipped.empty() ? "" : str(" ({} skipped)", result.skipped.size()),
+                  frames_per_second(result), 100 * result.network_seconds / result.seconds,
+                  backend.description());
+  std::ostringstream scores;
+  const Invocation captured{call.given, call.threads, call.json, scores, call.err, call.extensions};
+  const int status = result.scores ? print_scores(captured, *result.scores) : kExitDone;
+  const bool only_output = !call.has("--out") && !call.has("--gt") && !call.has("--draw");
+  if (call.json) {
+    call.out << prediction_json(result, backend, scores.str(), only_output) << '\n';
+  } else {
+    call.out << (only_output ? coco_results_json(Table::of(result.detections)) : scores.str());
+  }
+  return status;
+}
+
+int run_predict(const Invocation& call) {
+  PredictOptions options = predict_options_from(call);
+  if (call.has("--out")) check_results_path(call);
+  const Detector detector(open_model(call, call.text("MODEL"), call.text("--backend")),
+                          detector_settings_from(call), call.threads);
+  const Prediction result = [&] {
+    ProgressBar bar(call.err, "images");
+    options.progress = [&](size_t done, size_t total) { bar.update(done, total); };
+    return predict(detector, call.text("IMAGES"), options);
+  }();
+  if (call.has("--out")) save_results(result.detections, call.text("--out"));
+  return print_prediction(call, result, *detector.backend());
+}
+
+}  // namespace
+
+Command predict_command() {
+  using P = Parameter;
+  return {
+      "predict", "Run a model on images",
+      with_view_flags(with_detector_flags(with_output_flags({
+          {"MODEL", P::kRequired, "An .onnx, .mnn or .pt2 file"},
+          {"IMAGES", P::kRequired, "A JPEG or PNG file, or a folder of them"},
+          {"-o,--out", P::kOptional, "Write COCO results here", "FILE"},
+          {"--gt", P::kOptional, "Run on this ground truth's images, and score", "FILE"},
+          {"--protocol", P::kOptional, "How to score, as for eval", "NAME"},
+          {"--max-dets", P::kOptional, "The caps of the scores, as for eval", "N,N,..."},
+          {"--category-ids", P::kOptional, "The id of each of the model's classes", "ID,ID,..."},
+          {"--names", P::kOptional, "The name of each, for --draw", "NAME,NAME,..."},
+          {"--draw", P::kOptional, "Write annotated pictures here", "DIR"},
+          {"--draw-min-score", P::kOptional, "The least score to draw (default: 0.3)", "NUMBER"},
+          {"--skip-unreadable", P::kFlag, "Count images that cannot be read, and go on"},
+          {"--backend", P::kOptional, "By default, told from the suffix", "onnxruntime|mnn|torch"},
+          {"--provider", P::kOptional, "Where it runs: cpu (default), cuda, ...", "NAME"},
+      }))),
+      run_predict};
+}
+
+}  // namespace boresight::detail

@@ -1,0 +1,22 @@
+// What the commands that run a model have in common.
+#pragma once
+
+#include "boresight/cli/command.h"
+#include "boresight/infer/detector.h"
+
+namespace boresight::detail {
+
+/// `parameters`, then --preset and the flags that override it.
+[[nodiscard]] std::vector<Parameter> with_detector_flags(std::vector<Parameter> parameters);
+/// `parameters`, then the flags for tiles, chips, scales and mirroring.
+[[nodiscard]] std::vector<Parameter> with_view_flags(std::vector<Parameter> parameters);
+/// From both kinds of flag.
+[[nodiscard]] Settings detector_settings_from(const Invocation& call);
+
+/// With --provider and --threads. `backend` is "onnxruntime", "mnn" or "torch"; by default the
+/// file's suffix decides. Throws Error, naming the package to install, if it is not there.
+[[nodiscard]] std::shared_ptr<Backend> open_model(const Invocation& call,
+                                                  const std::filesystem::path& model,
+                                                  const std::string& backend = {});
+
+}  // namespace boresight::detail

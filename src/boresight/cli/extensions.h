@@ -1,0 +1,18 @@
+// What a host, such as the Python package, adds to the command. Any of it may be absent.
+#pragma once
+
+#include <functional>
+
+#include "boresight/infer/backend.h"
+
+namespace boresight::detail {
+
+struct Extensions {
+  /// `backend` is "onnxruntime", "mnn" or "torch".
+  std::function<std::shared_ptr<Backend>(const std::string& backend,
+                                         const std::filesystem::path& model,
+                                         const BackendOptions& options)>
+      open_backend;
+};
+
+}  // namespace boresight::detail

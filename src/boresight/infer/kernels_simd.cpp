@@ -1,0 +1,69 @@
+#include "boresight/core/simd.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "boresight/infer/kernels_simd.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include "boresight/infer/kernels.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace boresight::detail::HWY_NAMESPACE {  // NOLINT(readability-identifier-naming)
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+void normalize_row(const uint8_t* row, size_t width, const std::array<float, 3>& mean,
+                   const std::array<float, 3>& deviation, const std::array<float*, 3>& planes) {
+  const hn::ScalableTag<float> floats;
+  const hn::ScalableTag<int32_t> ints;
+  const hn::ScalableTag<uint8_t> bytes;
+  const size_t lanes = hn::Lanes(floats);
+  for (int channel = 0; channel < 3; ++channel) {
+    float* const plane = planes[channel];
+    const float centre = mean[channel];
+    const float factor = 1 / deviation[channel];
+    size_t x = 0;
+    for (; x + lanes <= width; x += lanes) {
+      const auto pixels = hn::BitCast(ints, hn::LoadU(bytes, row + 4 * x));
+      const auto values = hn::And(hn::ShiftRightSame(pixels, 8 * channel), hn::Set(ints, 255));
+      const auto centred = hn::Sub(hn::ConvertTo(floats, values), hn::Set(floats, centre));
+      hn::StoreU(hn::Mul(centred, hn::Set(floats, factor)), floats, plane + x);
+    }
+    for (; x < width; ++x) plane[x] = (static_cast<float>(row[4 * x + channel]) - centre) * factor;
+  }
+}
+
+void find_not_below(std::span<const float> values, float threshold, std::vector<size_t>& places) {
+  const hn::ScalableTag<float> floats;
+  const size_t lanes = hn::Lanes(floats);
+  const auto bar = hn::Set(floats, threshold);
+  for (size_t start = 0; start < values.size(); start += lanes) {
+    const size_t end = HWY_MIN(start + lanes, values.size());
+    if (end - start == lanes && hn::AllTrue(floats, hn::Lt(hn::LoadU(floats, &values[start]), bar)))
+      continue;
+    for (size_t i = start; i < end; ++i) {
+      if (!(values[i] < threshold)) places.push_back(i);
+    }
+  }
+}
+
+}  // namespace boresight::detail::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace boresight::detail {
+
+HWY_EXPORT(normalize_row);
+HWY_EXPORT(find_not_below);
+
+void normalize_row(const uint8_t* row, size_t width, const std::array<float, 3>& mean,
+                   const std::array<float, 3>& deviation, const std::array<float*, 3>& planes) {
+  HWY_DYNAMIC_DISPATCH(normalize_row)(row, width, mean, deviation, planes);
+}
+
+void find_not_below(std::span<const float> values, float threshold, std::vector<size_t>& places) {
+  HWY_DYNAMIC_DISPATCH(find_not_below)(values, threshold, places);
+}
+
+}  // namespace boresight::detail
+#endif

@@ -1,0 +1,45 @@
+// The inside of a Detector: keeps the network busy while other threads do all the rest.
+#pragma once
+
+#include <functional>
+#include <mutex>
+#include <optional>
+
+#include "boresight/infer/config.h"
+#include "boresight/infer/detector.h"
+
+namespace boresight::detail {
+
+/// Some images, and what to do with their detections.
+struct Feed {
+  size_t count = 0;
+  /// For errors.
+  std::function<std::string(size_t index)> name;
+  /// On any thread. `storage` may hold the pixels. No view skips the image.
+  std::function<std::optional<ImageView>(size_t index, Image& storage)> load;
+  /// Optional, on any thread, unless the image was skipped.
+  std::function<void(size_t index, Image& storage, std::span<const Detection>)> inspect;
+  /// On the calling thread, in order. `classes` is the model's count, or 0 for a skipped image.
+  std::function<void(size_t index, std::vector<Detection>, size_t classes)> deliver;
+};
+
+class Pipeline {
+ public:
+  Pipeline(std::shared_ptr<Backend> runner, const Settings& settings, int thread_limit);
+
+  [[nodiscard]] static Pipeline& of(const Detector& detector) { return *detector.pipeline_; }
+
+  /// Returns the seconds spent in the network.
+  double run(const Feed& feed);
+
+  const std::shared_ptr<Backend> backend;
+  const DetectorConfig config;
+  const size_t threads;
+
+ private:
+  std::recursive_timed_mutex turn_;
+  /// Inputs. Fresh memory would cost more in page faults than filling it does.
+  std::vector<std::shared_ptr<std::vector<float>>> buffers_;
+};
+
+}  // namespace boresight::detail

@@ -1,0 +1,182 @@
+#include "boresight/infer/predict.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+
+#include "boresight/core/file.h"
+#include "boresight/core/text.h"
+#include "boresight/eval/evaluation.h"
+#include "boresight/image/codec.h"
+#include "boresight/image/draw.h"
+#include "boresight/infer/image_files.h"
+#include "boresight/infer/pipeline.h"
+
+namespace boresight {
+namespace detail {
+namespace {
+
+struct ImageOutcome {
+  std::vector<Detection> found;
+  ImageSize size;
+  std::string error;  // If it was skipped.
+};
+
+class FolderRun {
+ public:
+  FolderRun(Pipeline& pipeline, const std::filesystem::path& images, const PredictOptions& options)
+      : pipeline_(pipeline), options_(options), categories_(options.categories) {
+    if (options.ground_truth.empty()) {
+      if (!options.scoring.empty()) fail("there is nothing to score against; give --gt as well");
+      files_ = list_images(images, options.draw);
+    } else {
+      evaluator_.emplace(options.ground_truth, options.scoring, static_cast<int>(pipeline.threads));
+      const Truth& truth = Evaluation::of(*evaluator_).truth();
+      files_ = annotated_images(truth, images, options.draw);
+      use_categories_of(truth.table);
+    }
+    outcomes_.resize(files_.size());
+    // Better now than after hours.
+    for (const ImageFile& file : files_) {
+      std::error_code error;
+      if (!options.skip_unreadable && access(file.path.c_str(), R_OK) != 0)
+        fail_file(file.path, "open");
+      if (!options.draw.empty() && equivalent(file.path, options.draw / file.name, error))
+        fail("{}: drawing would overwrite it; draw into another folder", name_of(file));
+    }
+  }
+
+  Prediction run() {
+    Prediction result{.images = files_.size()};
+    const auto start = std::chrono::steady_clock::now();
+    result.network_seconds = pipeline_.run(feed());
+    result.seconds =
+        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    for (const ImageOutcome& outcome : outcomes_) {
+      if (!outcome.error.empty()) result.skipped.push_back(outcome.error);
+    }
+    result.detections = table().into_detections();
+    if (!evaluator_) return result;
+    evaluator_->add(result.detections);
+    result.scores = evaluator_->compute(Missing::kError);
+    if (!result.skipped.empty()) {
+      result.scores->warnings.push_back(
+          str("{} of {} could not be read, and count as having no detections",
+              result.skipped.size(), counted(files_.size(), "image")));
+    }
+    return result;
+  }
+
+ private:
+  static std::string name_of(const ImageFile& file) { return printable(file.path.native()); }
+
+  void use_categories_of(const Table& truth) {
+    std::vector<Category> known;
+    for (size_t i = 0; i < truth.categories.size(); ++i) {
+      if (truth.categories[i].listed)
+        known.push_back({truth.category_ids[i], truth.categories[i].name});
+    }
+    std::sort(known.begin(), known.end(), [](const auto& a, const auto& b) { return a.id < b.id; });
+    if (categories_.empty()) categories_ = known;
+    for (Category& category : categories_) {
+      const auto same = std::ranges::find(known, category.id, &Category::id);
+      if (category.name.empty() && same != known.end()) category.name = same->name;
+    }
+  }
+
+  void check_class_count(size_t classes) const {
+    if (categories_.empty() || classes == categories_.size()) return;
+    fail(
+        "the model has {}, but {} {}. Give an id for each class, in the model's order, with "
+        "--category-ids (categories=)",
+        counted(classes, "class", "classes"),
+        options_.categories.empty() ? printable(options_.ground_truth.native()) + " has"
+                                    : "it was given",
+        counted(categories_.size(), "category", "categories"));
+  }
+
+  [[nodiscard]] Category category(int label) const {
+    return label < std::ssize(categories_) ? categories_[label] : Category{label};
+  }
+
+  std::optional<ImageView> load(size_t index, Image& storage) {
+    const ImageFile& file = files_[index];
+    try {
+      decode_into(read_file(file.path), file.path.native(), storage);
+    } catch (const Error& error) {
+      if (!options_.skip_unreadable) throw;
+      outcomes_[index].error = error.what();
+      return {};
+    }
+    if (file.annotated.area() > 0) require_annotated_size(file.path, storage.size, file.annotated);
+    outcomes_[index].size = storage.size;
+    return storage.view();
+  }
+
+  void draw(const ImageFile& file, Image& image, std::span<const Detection> found) const {
+    std::vector<DrawnBox> boxes;
+    for (auto box = found.rbegin(); box != found.rend(); ++box) {  // The best go on top.
+      if (box->score < options_.draw_min_score) continue;
+      const auto [id, name] = category(box->label);
+      const auto& [x1, y1, x2, y2] = box->xyxy;
+      boxes.push_back({{x1, y1, x2, y2},
+                       str("{} {:.2f}", name.empty() ? id.str() : name, box->score),
+                       class_color(box->label)});
+    }
+    draw_boxes(image, boxes);
+    const bool png = file.name.extension() == ".png" || file.name.extension() == ".PNG";
+    write_file(options_.draw / file.name, png ? encode_png(image) : encode_jpeg(image));
+  }
+
+  Feed feed() {
+    return {.count = files_.size(),
+            .name = [this](size_t i) { return name_of(files_[i]); },
+            .load = [this](size_t i, Image& storage) { return load(i, storage); },
+            .inspect =
+                [this](size_t i, Image& image, std::span<const Detection> found) {
+                  if (!options_.draw.empty()) draw(files_[i], image, found);
+                },
+            .deliver =
+                [this](size_t i, std::vector<Detection> found, size_t classes) {
+                  if (classes > 0) check_class_count(classes);
+                  outcomes_[i].found = std::move(found);
+                  if (options_.progress) options_.progress(i + 1, files_.size());
+                }};
+  }
+
+  [[nodiscard]] Table table() const {
+    Table all{.source = "detections", .row_noun = "detection"};
+    for (size_t i = 0; i < files_.size(); ++i) {
+      ImageInfo& info = all.list_image(files_[i].id);
+      info.file_name = files_[i].name;
+      info.width = outcomes_[i].size.width;
+      info.height = outcomes_[i].size.height;
+      const uint32_t image = all.intern_image(files_[i].id);
+      for (const Detection& box : outcomes_[i].found) {
+        // As the results file has them, so that it gives the same scores.
+        const auto [x, y, w, h] = box_from({box.xyxy[0], box.xyxy[1], box.xyxy[2], box.xyxy[3]});
+        all.add_row(image, all.intern_category(category(box.label).id), {x, y, w, h});
+        all.score.push_back(box.score);
+      }
+    }
+    return all;
+  }
+
+  Pipeline& pipeline_;
+  const PredictOptions& options_;
+  std::vector<Category> categories_;
+  std::optional<Evaluator> evaluator_;
+  std::vector<ImageFile> files_;
+  std::vector<ImageOutcome> outcomes_;
+};
+
+}  // namespace
+}  // namespace detail
+
+Prediction predict(const Detector& detector, const std::filesystem::path& images,
+                   const PredictOptions& options) {
+  return detail::FolderRun(detail::Pipeline::of(detector), images, options).run();
+}
+
+}  // namespace boresight

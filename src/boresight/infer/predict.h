@@ -1,0 +1,45 @@
+// Running a Detector over a folder of images, and scoring it: what `boresight predict` does.
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "boresight/core/scores.h"
+#include "boresight/infer/detector.h"
+#include "boresight/labels/labels.h"
+
+namespace boresight {
+
+struct PredictOptions {
+  /// If given, its images are the ones to run, under its ids, and they are scored.
+  std::filesystem::path ground_truth;
+  Settings scoring;  ///< As for Evaluator.
+  /// One for each of the model's classes. By default the ground truth's in rising order of id, or
+  /// without any, the classes' indices.
+  std::vector<Category> categories;
+
+  std::filesystem::path draw;  ///< A folder for annotated copies of the images.
+  double draw_min_score = 0.3;
+
+  /// An image that cannot be read is then no error. It is listed, and scored as having nothing.
+  bool skip_unreadable = false;
+  /// Called on the calling thread after each image.
+  std::function<void(size_t done, size_t total)> progress;
+};
+
+struct Prediction {
+  Detections detections;
+  std::optional<Scores> scores;
+  size_t images = 0;                 ///< Skipped ones included.
+  std::vector<std::string> skipped;  ///< The error of each.
+  double seconds = 0;                ///< From the first file's opening to the last image's boxes,
+  double network_seconds = 0;        ///< and the part of that in Backend::run.
+};
+
+/// `images` is a JPEG or PNG file, or a folder that is searched to any depth. Without ground truth
+/// an image's id is its name as a number, if all names are distinct numbers, or else its path
+/// within the folder.
+[[nodiscard]] Prediction predict(const Detector& detector, const std::filesystem::path& images,
+                                 const PredictOptions& options = {});
+
+}  // namespace boresight

@@ -1,0 +1,16 @@
+// The presets, and the declarations of every setting that overrides them.
+#pragma once
+
+#include "boresight/metrics/setting_spec.h"
+
+namespace boresight::detail {
+
+/// What to feed a model and how to read it.
+[[nodiscard]] const std::vector<SettingSpec>& model_setting_specs();
+/// How to cut up, scale and mirror images.
+[[nodiscard]] const std::vector<SettingSpec>& view_setting_specs();
+
+/// `given` over the preset that it names, as check_settings returns them.
+[[nodiscard]] Settings with_preset(const Settings& given);
+
+}  // namespace boresight::detail
