@@ -98,7 +98,8 @@ std::vector<std::string> explain_boxes(const Summary& summary, bool scored_nothi
         "The ground truth's boxes look normalised, but the detections' are in pixels. Give both in "
         "pixels.");
   } else if (looks_like_corners(total) ||
-             (total.like_corners == total.boxes && (total.boxes >= 30 || scored_nothing))) {
+             (total.like_corners == total.boxes &&
+              ((total.boxes >= 30 && total.outside > 0) || scored_nothing))) {
     warnings.push_back(
         str("All {} look like corners (x1, y1, x2, y2) where a size (x, y, width, height) belongs. "
             "If so, pass --result-boxes xyxy, or give arrays as boxes_xyxy.",

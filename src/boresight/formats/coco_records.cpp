@@ -26,12 +26,12 @@ std::string loose_text(JsonScanner& json) {
   return *start == '-' || (*start >= '0' && *start <= '9') ? std::string(start, json.at) : "";
 }
 
-void require_finite(std::string_view name, std::span<const double> values) {
-  double zero = 0;
-  for (const double value : values) zero += value * 0;
-  if (zero == 0) return;
-  fail("{} holds {}; every number must be finite. Has the model diverged?", name,
-       *std::find_if(values.begin(), values.end(), [](double v) { return !std::isfinite(v); }));
+inline void require_finite(std::string_view name, std::span<const double> values) {
+  for (const double value : values) {
+    if (!std::isfinite(value)) {
+      fail("{} holds {}; every number must be finite. Has the model diverged?", name, value);
+    }
+  }
 }
 
 class TableBatch : public RecordBatch {
@@ -225,6 +225,7 @@ class AnnotationBatch : public TableBatch {
   }
 
   std::optional<std::array<double, 4>> read_box(JsonScanner& json) {
+    if (std::array<double, 4> box; json.take_plain_array(box)) return box;
     numbers_.clear();
     json.numbers("bbox", numbers_);
     if (numbers_.empty()) return std::nullopt;

@@ -10,7 +10,7 @@ namespace boresight::detail {
 inline constexpr size_t kJsonPadding = 64;
 
 struct JsonKernels {
-  /// Reads up to `room` numbers that are separated by commas, each correctly rounded, and returns
+  /// Reads up to `room` finite numbers, separated by commas and correctly rounded, and returns
   /// how many. Moves `at` to the end of the last.
   size_t (*read_numbers)(const char*& at, double* out, size_t room);
   /// The same, without converting them.

@@ -50,11 +50,6 @@ HWY_INLINE auto load(const char* at) {
   return hn::LoadU(kBytes, reinterpret_cast<const uint8_t*>(at));
 }
 
-HWY_INLINE uint64_t digit_bits(const char* at) {
-  return hn::BitsFromMask(kBytes,
-                          hn::Lt(hn::Sub(load(at), hn::Set(kBytes, '0')), hn::Set(kBytes, 10)));
-}
-
 // The digits that end at `end`, as one integer. The last `after_point` follow a point, which is
 // passed over. False if they exceed 64 bits.
 HWY_INLINE bool read_digits(const char* end, size_t digits, size_t after_point, uint64_t& value) {
@@ -93,47 +88,92 @@ HWY_INLINE bool scale_down(uint64_t digits, size_t places, double& value) {
   return rounded == static_cast<double>(high + (digits != 0 ? 2 : 0));
 }
 
-// A number without an exponent. Returns its end, or null.
-template <bool kConvert>
-HWY_INLINE const char* read_plain_number(const char* at, double* out) {
-  const bool negative = *at == '-';
-  if (negative) ++at;
-  const uint64_t others = ~(digit_bits(at) | digit_bits(at + 16) << 16);
-  const size_t whole = std::countr_zero(others);
-  const size_t point = at[whole] == '.' ? 1 : 0;
-  const size_t length = std::countr_zero(others & (others - point));
-  const size_t digits = length - point;
-  const size_t places = digits - whole;
-  const int unusual = int{whole == 0} | int{digits > kMaxDigits} | int{places < point} |
-                      (int{*at == '0'} & int{whole > 1}) | int{(at[length] | 0x20) == 'e'};
-  if (unusual != 0) return nullptr;
-  if constexpr (kConvert) {
-    uint64_t integer = 0;
-    if (!read_digits(at + length, digits, places | (point ^ 1) << 5, integer)) return nullptr;
-    if (!scale_down(integer, places, *out)) return nullptr;
-    if (negative && (integer | point) != 0) *out = -*out;  // As in Python, -0 is 0 and -0.0 is not.
+// The numbers in 64 bytes of a list, as a bit per byte.
+struct Block {
+  uint64_t firsts;      // Each number's first digit,
+  uint64_t whole_ends;  // the byte after its whole part,
+  uint64_t ends;        // and the byte after its last digit. Empty if anything is unusual.
+  uint64_t minuses;
+  bool closes;  // No comma follows the last.
+};
+
+// Checks the grammar of all of a block's numbers at once. Adding a bit to a run of ones carries it
+// to the run's end, which moves every number's cursor past its spaces or its digits in one step.
+HWY_INLINE Block classify(const char* at) {
+  const hn::CappedTag<uint8_t, 64> d;
+  uint64_t digits = 0;
+  uint64_t zeros = 0;
+  uint64_t points = 0;
+  uint64_t commas = 0;
+  uint64_t minuses = 0;
+  uint64_t spaces = 0;
+  for (size_t i = 0; i < 64; i += hn::Lanes(d)) {
+    const auto text = hn::LoadU(d, reinterpret_cast<const uint8_t*>(at) + i);
+    const auto is = [&](uint8_t c) HWY_ATTR { return hn::Eq(text, hn::Set(d, c)); };
+    digits |= hn::BitsFromMask(d, hn::Lt(hn::Sub(text, hn::Set(d, '0')), hn::Set(d, 10))) << i;
+    zeros |= hn::BitsFromMask(d, is('0')) << i;
+    points |= hn::BitsFromMask(d, is('.')) << i;
+    commas |= hn::BitsFromMask(d, is(',')) << i;
+    minuses |= hn::BitsFromMask(d, is('-')) << i;
+    spaces |= hn::BitsFromMask(d, hn::Or(hn::Or(is(' '), is('\n')), hn::Or(is('\r'), is('\t'))))
+              << i;
   }
-  return at + length;
+  const uint64_t stops = ~(digits | points | commas | minuses | spaces) | (spaces & digits << 1);
+  const uint64_t stop = stops & -stops;
+  const uint64_t closer = (at[std::countr_zero(stops) % 64] | 0x20) == 'e' ? 0 : stop & digits << 1;
+  const uint64_t ends = (commas & (stop - 1)) | closer;
+  const uint64_t inside = UINT64_MAX >> std::countl_zero(ends | 1);
+
+  const uint64_t past_spaces = (ends << 1 | 1) + (spaces &= ~closer);
+  const uint64_t starts = past_spaces & ~spaces;
+  const uint64_t firsts = (starts & ~minuses) | minuses << 1;
+  const uint64_t whole_ends = (firsts + digits) & ~digits;
+  const uint64_t fraction_ends = ((points << 1) + digits) & ~digits;
+  const uint64_t faults = (past_spaces & spaces) | (minuses & ~starts) |
+                          ((firsts | points << 1) & ~digits) | ((firsts & zeros) << 1 & digits) |
+                          (points & ~whole_ends) | (whole_ends & ~(points | ends)) |
+                          (fraction_ends & ~ends);
+  return {firsts, whole_ends, (faults & inside) == 0 ? ends : 0, minuses, closer != 0};
+}
+
+// Converts the block's first number, and moves on to the next.
+HWY_INLINE bool convert_first(const char* at, Block& block, double& out) {
+  const size_t first = std::countr_zero(block.firsts);
+  const size_t whole_end = std::countr_zero(block.whole_ends);
+  const size_t end = std::countr_zero(block.ends);
+  const size_t point = whole_end != end ? 1 : 0;
+  const size_t digits = end - first - point;
+  const size_t places = end - whole_end - point;
+  uint64_t integer = 0;
+  if (digits > kMaxDigits || !read_digits(at + end, digits, places | (point ^ 1) << 5, integer) ||
+      !scale_down(integer, places, out)) {
+    return false;
+  }
+  // As in Python, -0 is 0 and -0.0 is not.
+  if ((block.minuses << 1 >> first & 1) != 0 && (integer | point) != 0) out = -out;
+  block.firsts &= block.firsts - 1;
+  block.whole_ends &= block.whole_ends - 1;
+  return true;
 }
 
 template <bool kConvert>
 HWY_INLINE size_t read_list(const char*& at, double* out, size_t room) {
-  const char* next = at;
-  const char* done = at;
   size_t count = 0;
-  while (const char* end = read_plain_number<kConvert>(next, kConvert ? out + count : nullptr)) {
-    done = end;
-    if (++count == room || *end != ',') break;
-    next = end + 1;
-    if (*next == '\r') ++next;
-    if (*next == '\n') ++next;
-    if (*next == ' ') ++next;
-    if (*next == ' ')
-      next += std::countr_one(hn::BitsFromMask(kBytes, hn::Eq(load(next), hn::Set(kBytes, ' '))));
-    while (*next == ' ' || *next == '\t') ++next;
+  for (const char* text = at;; text = at + 1) {
+    Block block = classify(text);
+    if (block.ends == 0) return count;
+    if (!kConvert && room == SIZE_MAX) {
+      count += std::popcount(block.ends);
+      at = text + std::bit_width(block.ends) - 1;
+    } else {
+      for (; block.ends != 0; block.ends &= block.ends - 1) {
+        if (kConvert && !convert_first(text, block, out[count])) return count;
+        at = text + std::countr_zero(block.ends);
+        if (++count == room) return count;
+      }
+    }
+    if (block.closes) return count;
   }
-  at = done;
-  return count;
 }
 
 size_t read_numbers(const char*& at, double* out, size_t room) {

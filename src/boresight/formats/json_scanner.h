@@ -91,6 +91,14 @@ class JsonScanner {
   }
   /// Appends an array of numbers to `out`.
   void numbers(std::string_view name, Column<double>& out);
+  /// Takes an array of exactly this many finite, plainly spelled numbers. Otherwise takes nothing.
+  bool take_plain_array(std::span<double> out) {
+    if (peek() != '[') return false;
+    const char* const start = at++;
+    if (kernels_.read_numbers(at, out.data(), out.size()) == out.size() && take(']')) return true;
+    at = start;
+    return false;
+  }
   /// Valid until the next string is read.
   std::string_view string(std::string_view name);
   /// A number or a string.

@@ -107,6 +107,9 @@ class CurveDrawer {
     for (size_t block = 0; block < blocks_; ++block) {
       const auto outcomes =
           ranked.subspan(64 * block, std::min<size_t>(64, ranked.size() - 64 * block));
+      for (size_t i = 64 * (block + 1); i < std::min(64 * (block + 2), ranked.size()); ++i) {
+        __builtin_prefetch(ranked[i].data);
+      }
       for (size_t word = 0; word < 2 * words; ++word) {  // The hits, then the false alarms.
         BitSquare square{};
         for (size_t i = 0; i < outcomes.size(); ++i) square[i] = outcomes[i].hits()[word];
