@@ -56,7 +56,7 @@ std::vector<Table> detections_tables(nb::handle image_id, const RowArguments& ro
       if (nb::len(sequence) != ids.size())
         detail::fail("{} has {} entries for a batch of {} images; give one for each", name,
                      nb::len(sequence), ids.size());
-      return sequence[i];
+      return sequence[nb::int_(i)];
     };
     tables.push_back(detections_table(
         {ids[i]}, {entry(rows.boxes_xyxy, "boxes_xyxy"), entry(rows.boxes_xywh, "boxes_xywh"),

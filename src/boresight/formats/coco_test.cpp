@@ -1,0 +1,196 @@
+#include <bit>
+#include <charconv>
+
+#include "boresight/core/random.h"
+#include "boresight/core/testing.h"
+#include "boresight/formats/json_oracle.h"
+
+namespace boresight::detail {
+namespace {
+
+using testing::AllOf;
+using testing::HasSubstr;
+
+class ResultsGenerator {
+ public:
+  explicit ResultsGenerator(uint64_t seed) : random_(seed) {}
+
+  std::string number() {
+    const double size = std::pow(10, random_.between(-4, 6));
+    const double value = random_.uniform(-0.2, 1) * size;
+    switch (random_.below(7)) {
+      case 0:
+        return str("{}", value);
+      case 1:
+        return str("{}", double{static_cast<float>(value)});
+      case 2:
+        return str("{:.{}f}", value, random_.between(0, 26));
+      case 3:
+        return str("{:.{}e}", value, random_.between(0, 18));
+      case 4:  // Halfway between two doubles, where a careless conversion rounds the wrong way.
+        return str("{}.5", (int64_t{1} << 52) + random_.below(1000));
+      case 5:
+        return str("{}", random_.below(10));
+      default:
+        return str("{:.2f}", value);
+    }
+  }
+
+  std::string results(size_t count) {
+    std::vector<std::string> records(count);
+    for (std::string& text : records) {
+      std::vector<std::string> members = {
+          member("image_id",
+                 random_.chance(0.9) ? str("{}", random_.below(5)) : R"("é\u00e9\n\\")"),
+          member("category_id", "1"), member("score", number()),
+          member("bbox", list("[", {number(), number(), number(), number()}, "]"))};
+      if (random_.chance(0.3)) members.push_back(member("extra", value(3)));
+      if (random_.chance(0.3)) random_.shuffle(members);
+      text = list("{", members, "}");
+    }
+    return list("[", records, "]");
+  }
+
+  void mutate(std::string& text) {
+    constexpr std::string_view kBytes = "0019..,,--+eE\"\"\\[]{}: \n\tu/\x01\xC3\xFF";
+    const size_t at = random_.below(text.size());
+    const char byte = random_.chance(0.03) ? '\0' : kBytes[random_.below(kBytes.size())];
+    const uint64_t kind = random_.below(10);
+    text.replace(at, kind == 0 ? text.size() : kind < 7 ? 1 : 0, kind < 4 ? 0 : 1, byte);
+  }
+
+ private:
+  std::string space() {
+    constexpr const char* kSpaces[] = {
+        " ", "\n    ", "\r\n\t",
+        "                                                                      "};
+    return random_.chance(0.75) ? "" : kSpaces[random_.below(4)];
+  }
+  std::string member(const char* key, const std::string& text) {
+    return str("\"{}\"{}:{}{}", key, space(), space(), text);
+  }
+  std::string list(std::string open, std::vector<std::string> items, const char* close) {
+    for (std::string& item : items)
+      item = str("{}{}{}", space(), item, random_.chance(0.1) ? space() : "");
+    return open.append(joined(items, ",")).append(close);
+  }
+  std::string value(int depth) {
+    // Among them are decoys for a thread that is looking for the start of a record.
+    constexpr const char* kLeaves[] = {
+        "true",
+        "false",
+        "null",
+        "[]",
+        "{}",
+        R"("},{\"image_id\":1}")",
+        R"([{"image_id":7},{"image_id":8,"bbox":[1,2,3,4],"score":1}])"};
+    if (depth == 0 || random_.chance(0.5))
+      return random_.chance(0.7) ? number() : kLeaves[random_.below(7)];
+    if (random_.chance(0.3)) return list("{", {member("bbox", value(depth - 1))}, "}");
+    std::vector<std::string> items(random_.below(9));
+    for (std::string& item : items) item = value(depth - 1);
+    return list("[", items, "]");
+  }
+
+  Random random_;
+};
+
+Table results_from(const std::string& text, const CocoReading& reading = {true, true}) {
+  return read_coco_results(Input(text, "dt.json"), reading);
+}
+
+TEST(CocoJson, NumbersAreCorrectlyRounded) {
+  ResultsGenerator generator(1);
+  std::vector<std::string> spellings = {
+      "-0.0",    "0.0", "18446744073709551615", "18440000000000000000", "9007199254740993",
+      "4.9e-324"};
+  while (spellings.size() < 60000) spellings.push_back(generator.number());
+  std::erase(spellings, "-0");
+  spellings.resize(spellings.size() / 3 * 3);
+  const std::string text = R"([{"image_id":1,"score":1,"keypoints":[)" + joined(spellings) + "]}]";
+  for_each_instruction_set([&] {
+    const Table table = results_from(text);
+    for (size_t i = 0; i < spellings.size(); ++i) {
+      ASSERT_EQ(std::bit_cast<uint64_t>(table.pose(0)[i]),
+                std::bit_cast<uint64_t>(std::strtod(spellings[i].c_str(), nullptr)))
+          << spellings[i];
+    }
+  });
+}
+
+TEST(CocoJson, EveryShortListIsJudgedAsSimdjsonDoes) {
+  constexpr std::string_view kAlphabet = "01.,- e";
+  simdjson::dom::parser parser;
+  for_each_instruction_set([&] {
+    for (size_t code = 0; code < 19608; ++code) {  // Every string of up to five characters.
+      std::string text = "[";
+      for (size_t rest = code; rest > 0; rest = (rest - 1) / 7) text += kAlphabet[(rest - 1) % 7];
+      text += ']';
+      if (may_exceed_simdjson(text)) continue;
+      const std::string padded =
+          std::string(kJsonPadding, '\0') + text + std::string(kJsonPadding + 1, '\0');
+      JsonScanner json(&padded[kJsonPadding]);
+      bool taken = true;
+      try {
+        json.skip_value();
+      } catch (const JsonProblem&) {
+        taken = false;
+      }
+      ASSERT_EQ(taken, parser.parse(text).error() == simdjson::SUCCESS) << text;
+    }
+  });
+}
+
+TEST(CocoJson, GeneratedAndMutatedFilesAreJudgedAsSimdjsonDoes) {
+  uint64_t seed = 0;
+  for_each_instruction_set([&] {
+    for (int round = 0; round < 60; ++round) {
+      ResultsGenerator generator(++seed);
+      const size_t count = 1 + seed % 6;
+      const std::string text = generator.results(count);
+      ASSERT_EQ(results_from(text).size(), count) << text;
+      ASSERT_EQ(disagreement_with_simdjson(text), "") << text;
+      for (int mutation = 0; mutation < 12; ++mutation) {
+        std::string mutated = text;
+        generator.mutate(mutated);
+        ASSERT_EQ(disagreement_with_simdjson(mutated), "") << mutated;
+      }
+    }
+  });
+}
+
+TEST(CocoJson, RecordsLongerThanAStretchAreReadWhole) {
+  const std::string record =
+      str(R"({{"image_id":1,"note":"{}","bbox":[1,2,3,4],"score":0.5}})", std::string(50000, 'x'));
+  for (const std::string& text : {"[" + joined({record, record, record}) + "]",
+                                  joined({record, record, record}, "\r\n\r\n")}) {
+    EXPECT_EQ(results_from(text, {.threads = 4, .stretch = 1000}).size(), 3);
+  }
+}
+
+TEST(CocoJson, EveryTruncationIsRefusedWithItsByte) {
+  const std::string text =
+      R"({"info":{"a":[1.5]},"images":[{"id":1}],"annotations":[{"image_id":1,"category_id":2,"bbox":[1,2,3,4.5]}]})";
+  EXPECT_EQ(read_coco_truth(Input(text, "gt.json"), {}).size(), 1);
+  for (size_t size = 1; size < text.size(); ++size) {
+    EXPECT_THAT(
+        error_of([&] { return read_coco_truth(Input(text.substr(0, size), "gt.json"), {}); }),
+        AllOf(HasSubstr("gt.json: "), HasSubstr(str("byte {}", size)), HasSubstr("truncated")));
+  }
+}
+
+TEST(CocoJson, AnErrorNamesTheRecordAndShowsIt) {
+  const std::string text =
+      R"([{"image_id":1,"bbox":[1,2,3,4],"score":1}, {"image_id":7,"bbox":[1,2,1e999,4],"score":1}])";
+  EXPECT_THAT(error_of([&] { return results_from(text); }),
+              AllOf(HasSubstr("dt.json: record 2, byte 44: bbox holds inf"),
+                    HasSubstr(R"({"image_id":7)")));
+}
+
+TEST(CocoJson, DeepNestingIsRefusedWithoutRecursingFar) {
+  EXPECT_THAT(error_of([] { return results_from(R"([{"x":)" + std::string(1000000, '[')); }),
+              HasSubstr("nested deeper"));
+}
+
+}  // namespace
+}  // namespace boresight::detail
