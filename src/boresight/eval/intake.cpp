@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "boresight/core/text.h"
 #include "boresight/labels/complete.h"
@@ -93,6 +94,7 @@ void resolve_categories(Intake& in, const Truth& truth, bool takes_classless,
                         const std::string& mode, Tally& tally) {
   const std::vector<uint32_t> indices = translate_categories(in.table, truth.table, mode);
   const IdIndex& known = truth.table.category_ids;
+  bool misnamed = false;
   const Id* lowest = nullptr;
   const Id* highest = nullptr;
   for (uint32_t i = 0; i < indices.size(); ++i) {
@@ -113,6 +115,15 @@ void resolve_categories(Intake& in, const Truth& truth, bool takes_classless,
     if (indices[i] != kNone &&
         (truth.table.categories[indices[i]].listed || truth.category_slot[indices[i]] != kNone)) {
       in.category_slot.push_back(std::min(truth.category_slot[indices[i]], kSlotLeftOut));
+      const std::string& name = in.table.categories[i].name;
+      const std::string& true_name = truth.table.categories[indices[i]].name;
+      if (!name.empty() && !true_name.empty() && name != true_name &&
+          !std::exchange(misnamed, true)) {
+        tally.warnings.insert(
+            str("{}: category {} is named {}, but {} in {}. Results are scored by id; give both "
+                "files the same ids.",
+                in.table.source, show(id), quote(name), quote(true_name), truth.table.source));
+      }
       continue;
     }
     in.category_slot.push_back(kNone);

@@ -1,1 +1,3 @@
-boresight_module(formats THREADED USES labels LIBRARIES third::zlib PUBLIC results.h TEST_LIBRARIES third::simdjson)
+boresight_module(formats THREADED USES image labels
+  LIBRARIES third::pugixml third::yaml third::zlib
+  PUBLIC results.h TEST_LIBRARIES third::simdjson)

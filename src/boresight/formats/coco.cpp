@@ -101,6 +101,12 @@ Table read_coco_truth(const Input& input, const CocoReading& reading) {
         "\"annotations\"; give the ground truth first",
         input.name(), file.offset());
   }
+  if (is_result(file)) {
+    fail(
+        "{}: its lines are records, as results are, but ground truth is one object that also lists "
+        "the \"images\"; give the ground truth first",
+        input.name());
+  }
   const std::set<std::string> lists = read_lists(file, table, Side::kTruth, reading);
   if (!lists.contains("images") && !lists.contains("annotations")) {
     fail("{}: there is neither \"images\" nor \"annotations\", so this is not COCO ground truth",
@@ -152,15 +158,40 @@ Table read_coco_results(const Input& input, const CocoReading& reading) {
       !(reading.masks && reading.keypoints)) {
     return read_coco_results(input, {true, true, reading.threads, reading.stretch});
   }
-  const size_t unscored = rows_with(table, kNoScore, first);
-  if (unscored > 0 && unscored < table.size()) {
-    fail("{}: there is no \"score\", though other records have one; give each a score",
-         table.where(first));
-  }
-  if (unscored > 0)
-    table.warnings.push_back(
-        str("{}: no record has a \"score\", so each is given 1.", table.source));
+  settle_scores(table);
   return table;
+}
+
+bool holds_coco_results(const Input& input) {
+  JsonFile file(input);
+  if (first_character(file, input) != '{' || is_result(file)) return true;
+  bool scored = false;
+  file.members([&](const std::string& key) {
+    const uint64_t start = file.offset();
+    if (key == "annotations") {
+      file.scan([&](JsonScanner& json) {
+        ObjectLayout layout({"score"});
+        if (!json.take('[') || json.peek() != '{') return;
+        json.members(layout, [&](int) {
+          scored = true;
+          json.skip_value();
+        });
+      });
+    }
+    file.seek(start);
+    file.skip_value();
+  });
+  return scored;
+}
+
+void settle_scores(Table& found) {
+  size_t first = 0;
+  const size_t unscored = rows_with(found, kNoScore, first);
+  if (unscored == 0) return;
+  if (unscored < found.size()) {
+    fail("{}: there is no score, though others have one; give each a score", found.where(first));
+  }
+  found.warnings.push_back(str("{}: no result has a score, so each is given 1.", found.source));
 }
 
 }  // namespace boresight::detail

@@ -20,4 +20,10 @@ struct CocoReading {
 /// An array of results; or JSON Lines; or an object that has them under "annotations".
 [[nodiscard]] Table read_coco_results(const Input& input, const CocoReading& reading);
 
+/// Whether it is laid out as results are, or its first annotation has a score.
+[[nodiscard]] bool holds_coco_results(const Input& input);
+
+/// Warns if every row is flagged kNoScore, and throws InvalidInput if only some are.
+void settle_scores(Table& found);
+
 }  // namespace boresight::detail

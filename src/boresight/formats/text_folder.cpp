@@ -63,6 +63,11 @@ std::vector<std::string> list_files(const std::filesystem::path& folder, std::st
   return files;
 }
 
+std::string lower_case(std::string text) {
+  for (char& c : text) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  return text;
+}
+
 std::string_view stem_of(std::string_view path) {
   path.remove_prefix(path.find_last_of("/\\") + 1);
   return path.substr(0, path.rfind('.'));

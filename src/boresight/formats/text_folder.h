@@ -13,6 +13,9 @@ namespace boresight::detail {
 [[nodiscard]] std::vector<std::string> list_files(const std::filesystem::path& folder,
                                                   std::string_view suffix, int depth = 0);
 
+/// Of ASCII letters only.
+[[nodiscard]] std::string lower_case(std::string text);
+
 /// "b" for "a/b.txt".
 [[nodiscard]] std::string_view stem_of(std::string_view path);
 

@@ -53,6 +53,9 @@ struct Table {
 
   /// Boxes are kept as given, x1 y1 x2 y2 or x y w h, for converting them would round.
   bool boxes_are_corners = false;
+  bool named_by_file = false;     ///< The image ids are the stems of files' names.
+  bool in_fractions = false;      ///< Coordinates are fractions, for the images' sizes are unknown.
+  bool numbered_by_name = false;  ///< The source had only names, so we numbered its categories.
 
   Column<uint32_t> image;
   Column<uint32_t> category;

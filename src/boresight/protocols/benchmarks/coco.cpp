@@ -1,12 +1,11 @@
 // COCO boxes, masks and keypoints, as scored by pycocotools 2.0.11.
-#include "boresight/formats/coco.h"
-
 #include <algorithm>
 
 #include "boresight/core/text.h"
 #include "boresight/geometry/keypoints.h"
 #include "boresight/metrics/grid_matcher.h"
 #include "boresight/metrics/grid_summary.h"
+#include "boresight/protocols/file_settings.h"
 #include "boresight/protocols/grid_settings.h"
 #include "boresight/protocols/registry.h"
 
@@ -39,7 +38,8 @@ class CocoProtocol : public Protocol {
         poses_(setting<std::string>(settings, "iou_type") == "keypoints"),
         honour_ignore_(setting<bool>(settings, "honour_ignore")),
         mask_area_(setting<bool>(settings, "mask_area")),
-        sigmas_(setting(settings, "keypoint_sigmas", coco_keypoint_sigmas())) {
+        sigmas_(setting(settings, "keypoint_sigmas", coco_keypoint_sigmas())),
+        reading_(reading_from(settings)) {
     if (poses_) {
       grid_.caps = {20};
       grid_.ranges.erase(grid_.ranges.begin() + 1);
@@ -57,12 +57,16 @@ class CocoProtocol : public Protocol {
   }
 
   [[nodiscard]] Table read_truth(const std::filesystem::path& path, size_t threads) const override {
-    return read_coco_truth(Input(path), {masks_, poses_, threads});
+    AnyReading reading = reading_;
+    reading.coco = {masks_, poses_, threads};
+    return read_any_truth(path, reading);
   }
 
-  [[nodiscard]] Table read_detections(const std::filesystem::path& path, const Truth& /*truth*/,
+  [[nodiscard]] Table read_detections(const std::filesystem::path& path, const Truth& truth,
                                       size_t threads) const override {
-    return read_coco_results(Input(path), {masks_ || mask_area_, poses_, threads});
+    AnyReading reading = reading_;
+    reading.coco = {masks_ || mask_area_, poses_, threads};
+    return read_any_results(path, &truth.table, reading);
   }
 
   [[nodiscard]] std::vector<std::string> check(const Truth& truth) const override {
@@ -193,6 +197,7 @@ class CocoProtocol : public Protocol {
   bool honour_ignore_;
   bool mask_area_;
   std::vector<double> sigmas_;
+  AnyReading reading_;
   Grid grid_;
 };
 
@@ -211,6 +216,7 @@ void add_coco_protocols(std::vector<ProtocolSpec>& specs) {
           {"honour_ignore", SettingSpec::kFlag, "Leave out the objects marked ignore or difficult"},
           {"mask_area", SettingSpec::kFlag, "Size a result by its mask, even if it has a bbox too"},
       });
+  for (const SettingSpec& spec : file_settings()) settings.push_back(spec);
   specs.push_back({"coco", settings,
                    [](const Settings& given) { return std::make_unique<CocoProtocol>(given); }});
 }

@@ -1,0 +1,170 @@
+#include "boresight/formats/align.h"
+
+#include <algorithm>
+
+#include "boresight/core/text.h"
+#include "boresight/formats/text_folder.h"
+
+namespace boresight::detail {
+namespace {
+
+template <typename Info>
+void rename_ids(IdIndex& ids, std::vector<Info>& infos, Column<uint32_t>& column,
+                const std::function<Id(size_t)>& new_id) {
+  IdIndex renamed;
+  std::vector<Info> kept;
+  std::vector<uint32_t> numbers;
+  for (size_t i = 0; i < ids.size(); ++i) {
+    numbers.push_back(renamed.intern(new_id(i)));
+    if (kept.size() < renamed.size()) kept.push_back(infos[i]);
+  }
+  for (uint32_t& index : column) index = numbers[index];
+  ids = std::move(renamed);
+  infos = std::move(kept);
+}
+
+// Finds the ground truth's images or categories by a key that several may share.
+class Lookup {
+ public:
+  void add(const Id& key, uint32_t index) {
+    const auto [entry, is_new] = indices_.try_emplace(key, index);
+    if (!is_new && entry->second != index) entry->second = kShared;
+  }
+  [[nodiscard]] uint32_t find(const Id& key, const Table& found, const Table& truth) const {
+    const auto entry = indices_.find(key);
+    if (entry == indices_.end()) return kNone;
+    if (entry->second == kShared)
+      fail("{}: {} fits more than one name in {}; make those names distinct", found.source,
+           show(key), truth.source);
+    return entry->second;
+  }
+
+ private:
+  static constexpr uint32_t kShared = kNone - 1;
+  std::map<Id, uint32_t> indices_;
+};
+
+Lookup categories_by_name(const Table& truth) {
+  Lookup names;
+  for (uint32_t i = 0; i < truth.categories.size(); ++i) {
+    if (!truth.categories[i].name.empty()) names.add(truth.categories[i].name, i);
+  }
+  return names;
+}
+
+void warn_about_order(Table& found, const Table& truth) {
+  found.warnings.push_back(
+      str("{}: its classes are numbers, and those of {} are names, so they are paired with the "
+          "names in alphabetical order. "
+          "To give their real order, pass --names.",
+          found.source, truth.source));
+}
+
+// An id for a class that the ground truth lacks: `wanted`, unless that is taken.
+Id unused_id(const Table& truth, int64_t wanted) {
+  return truth.category_ids.find(wanted) == kNone ? wanted : -1 - wanted;
+}
+
+}  // namespace
+
+void rename_images(Table& table, const std::function<Id(size_t)>& new_id) {
+  rename_ids(table.image_ids, table.images, table.image, new_id);
+}
+
+void rename_categories(Table& table, const std::function<Id(size_t)>& new_id) {
+  rename_ids(table.category_ids, table.categories, table.category, new_id);
+}
+
+Id as_number(const Id& id) {
+  const std::string text = id.str();
+  const bool digits = !text.empty() && text.size() <= 18 &&
+                      text.find_first_not_of("0123456789") == std::string::npos;
+  return digits ? Id::from_number(text) : id;
+}
+
+void align_images(Table& found, const Table& truth) {
+  // In the order in which they are tried. A file's name says more than a number that happens to
+  // fit.
+  Lookup stems;
+  Lookup numbered_stems;
+  Lookup ids;
+  for (uint32_t i = 0; i < truth.images.size(); ++i) {
+    if (!truth.images[i].listed) continue;
+    std::string file = truth.images[i].file_name;
+    std::replace(file.begin(), file.end(), '\\', '/');
+    const Id stem = truth.named_by_file ? truth.image_ids[i] : Id(std::string(stem_of(file)));
+    stems.add(stem, i);
+    numbered_stems.add(as_number(stem), i);
+    ids.add(as_number(truth.image_ids[i]), i);
+  }
+  rename_images(found, [&](size_t image) {
+    const Id& id = found.image_ids[image];
+    uint32_t index = stems.find(id.str(), found, truth);
+    if (index == kNone) index = stems.find(std::string(stem_of(id.str())), found, truth);
+    if (index == kNone) index = numbered_stems.find(as_number(id), found, truth);
+    if (index == kNone) index = ids.find(as_number(id), found, truth);
+    if (index == kNone) {
+      fail(
+          "{}: image {} fits no file name or id in {}; check that both are of the same split, and "
+          "name results after their images",
+          found.source, show(id), truth.source);
+    }
+    if (truth.images[index].width > 0)
+      found.images[image] = {true, truth.images[index].width, truth.images[index].height};
+    return truth.image_ids[index];
+  });
+}
+
+void align_class_names(Table& found, const Table& truth) {
+  const Lookup names = categories_by_name(truth);
+  std::vector<std::string> unknown;
+  bool by_number = false;
+  rename_categories(found, [&](size_t category) -> Id {
+    const Id& id = found.category_ids[category];
+    const Id name =
+        found.categories[category].name.empty() ? id : Id(found.categories[category].name);
+    if (const uint32_t index = names.find(name, found, truth); index != kNone)
+      return truth.category_ids[index];
+    if (!id.is_text() && truth.numbered_by_name) by_number = true;
+    if (!id.is_text() || id == kClassless || truth.category_ids.find(id) != kNone) return id;
+    unknown.push_back(show(id));
+    return unused_id(truth, -std::ssize(unknown));
+  });
+  if (by_number) warn_about_order(found, truth);
+  if (unknown.empty()) return;
+  found.warnings.push_back(str("{}: {} has no category named {}{}. Spell the names alike.",
+                               found.source, truth.source, unknown[0],
+                               unknown.size() > 1 ? str(", nor {} more", unknown.size() - 1) : ""));
+}
+
+void align_class_indices(Table& found, const std::map<int64_t, std::string>& names,
+                         const Table& truth) {
+  const Lookup known = categories_by_name(truth);
+  if (std::any_of(names.begin(), names.end(), [&](const auto& entry) {
+        return known.find(entry.second, found, truth) != kNone;
+      })) {
+    rename_categories(found, [&](size_t category) {
+      return Id(names.at(found.category_ids[category].integer()));
+    });
+    return align_class_names(found, truth);
+  }
+  std::vector<Id> sorted;
+  for (size_t i = 0; i < truth.categories.size(); ++i) {
+    if (truth.categories[i].listed) sorted.push_back(truth.category_ids[i]);
+  }
+  std::sort(sorted.begin(), sorted.end());
+  const bool named = std::any_of(truth.categories.begin(), truth.categories.end(),
+                                 [](const auto& c) { return !c.name.empty(); });
+  if (truth.numbered_by_name && names.empty()) warn_about_order(found, truth);
+  if (named && !names.empty()) {
+    found.warnings.push_back(
+        str("{}: none of its class names is in {}, so classes are paired by their order.",
+            found.source, truth.source));
+  }
+  rename_categories(found, [&](size_t category) {
+    const int64_t index = found.category_ids[category].integer();
+    return index < std::ssize(sorted) ? sorted[index] : unused_id(truth, index);
+  });
+}
+
+}  // namespace boresight::detail

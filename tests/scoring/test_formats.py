@@ -1,0 +1,295 @@
+"""YOLO, Pascal VOC, and JSON as people save it, each against the same scene as clean COCO JSON."""
+
+import codecs
+import gzip
+import json
+from xml.sax.saxutils import escape
+
+import numpy as np
+import pytest
+from coco_reference import assert_same_bits, reference, write_pair
+from PIL import Image
+from support import FIXTURES, cli, cli_json
+
+import boresight
+
+NAMES = {3: "écrou", 7: "bolt & washer"}  # Not in alphabetical order.
+SIZE = np.array([512, 256])  # Powers of two, so that fractions are exact.
+
+
+def save(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return path
+
+
+class Dataset:
+    def __init__(self, root):
+        self.root = root
+        case = FIXTURES / "cases" / "baseline_bbox"
+        self.truth = json.loads((case.with_name("baseline_segm") / "gt.json").read_text())
+        self.results = json.loads((case / "dt.json").read_text())
+        self.stems = {1: "000001", 2: "图 2.b", 3: "c", 4: "background"}
+        self.truth["images"] = [
+            {"id": i, "width": 512, "height": 256, "file_name": f"val/{stem}.jpg"}
+            for i, stem in self.stems.items()
+        ]
+        self.truth["categories"] = [{"id": i, "name": name} for i, name in NAMES.items()]
+        self.results.append(self.results[0] | {"image_id": 4, "score": 0.99})
+        for record in self.truth["annotations"] + self.results:
+            record["category_id"] = list(NAMES)[record["category_id"] - 1]
+            record["area"] = record["bbox"][2] * record["bbox"][3]
+        self.gt, self.dt = write_pair(root, self.truth, self.results)
+        self.expected = reference(self.gt, self.dt)["stats"]
+
+    def by_stem(self, records):
+        for image_id, stem in self.stems.items():
+            yield stem, [record for record in records if record["image_id"] == image_id]
+
+    def yolo(
+        self,
+        folder,
+        records,
+        style=lambda rows: "".join(" ".join(r) + "\n" for r in rows),
+        suffix=".txt",
+        shape=None,
+    ):
+        for stem, own in self.by_stem(records):
+            rows = []
+            for record in own:
+                corner, size = np.reshape(record["bbox"], (2, 2))
+                numbers = shape(record) if shape else [*(corner + size / 2) / SIZE, *size / SIZE]
+                score = [record["score"]] if "score" in record else []
+                rows.append(
+                    [str(v) for v in [list(NAMES).index(record["category_id"]), *numbers, *score]]
+                )
+            if rows:
+                save(self.root / folder / (stem + suffix), style(rows))
+        return self.root / folder
+
+    def yolo_truth(self, **options):
+        (self.root / "set/images/val").mkdir(parents=True)
+        for stem in self.stems.values():
+            Image.new("RGB", tuple(SIZE)).save(self.root / "set/images/val" / f"{stem}.JPG")
+        names = "".join(f"  {i}: {name}\n" for i, name in enumerate(NAMES.values()))
+        save(
+            self.root / "set/data.yaml", f"path: /moved/away\nval: images/val # 4\nnames:\n{names}"
+        )
+        return self.yolo("set/labels/val", self.truth["annotations"], **options)
+
+    def voc(self, folder, records, style=str, suffix=".xml"):
+        for stem, own in self.by_stem(records):
+            text = "<annotation>\n<size><width>512</width><height>256</height></size>\n"
+            for record in own:
+                x, y, w, h = record["bbox"]
+                text += f"<object><name> {escape(NAMES[record['category_id']])} </name>"
+                text += "<part><name>head</name><bndbox><xmin>0</xmin></bndbox></part>"
+                text += f"<score>{record['score']}</score>" if "score" in record else ""
+                text += f"<bndbox><ymax>{y + h}</ymax><xmin>{x}.0</xmin><ymin>{y}</ymin>"
+                text += f"<xmax>{x + w}</xmax></bndbox></object>\n"
+            save(self.root / folder / (stem + suffix), style(text + "</annotation>\n"))
+        return self.root / folder
+
+    def check(self, truth, results, **settings):
+        scores = boresight.evaluate(truth, results, **settings)
+        np.testing.assert_allclose(scores.stats, self.expected, rtol=0, atol=1e-15)
+        return scores
+
+
+@pytest.fixture
+def data(tmp_path):
+    return Dataset(tmp_path)
+
+
+@pytest.mark.parametrize("results", ["coco", "yolo", "voc"])
+@pytest.mark.parametrize("truth", ["coco", "labels", "yaml", "root", "voc"])
+def test_any_two_formats(data, truth, results):
+    gt = {
+        "coco": lambda: data.gt,
+        "labels": data.yolo_truth,
+        "yaml": lambda: data.yolo_truth().parents[1] / "data.yaml",
+        "root": lambda: data.yolo_truth().parents[1],
+        "voc": lambda: data.voc("voc/Annotations", data.truth["annotations"]).parent,
+    }[truth]()
+    dt = data.dt
+    if results == "yolo":
+        dt = data.yolo("run/labels", data.results).parent
+        save(dt / "classes.txt", "\n".join(NAMES.values()))
+    elif results == "voc":
+        dt = data.voc("found", data.results)
+    elif truth != "coco":  # As Ultralytics writes them, with a number for a stem that is one.
+        stems = data.stems | {1: 1}
+        named = [
+            r | {"image_id": stems[r["image_id"]], "category_id": NAMES[r["category_id"]]}
+            for r in data.results
+        ]
+        save(dt, json.dumps(named))
+    scores = data.check(gt, dt)
+    assert set(scores.per_class) == set(NAMES.values())
+    assert not scores.warnings
+
+
+ENCODINGS = {
+    "bom": lambda text: text.encode("utf-8-sig"),
+    "utf-16": lambda text: text.encode("utf-16"),
+    "utf-16-be": lambda text: codecs.BOM_UTF16_BE + text.encode("utf-16-be"),
+    "utf-16 unmarked": lambda text: text.encode("utf-16-le"),
+    "utf-32": lambda text: text.encode("utf-32"),
+    "crlf and blank lines": lambda text: "\r\n" + text.replace("\n", "\r\n\r\n"),
+    "gzip": lambda text: gzip.compress(text.encode()),
+    "joined gzip": lambda text: b"".join(gzip.compress(t.encode()) for t in (text[:9], text[9:])),
+}
+
+
+@pytest.mark.parametrize("encoding", ENCODINGS)
+def test_every_format_in_every_encoding(data, encoding):
+    encode = ENCODINGS[encoding]
+    gt = save(data.root / "真.JSON", encode(json.dumps(data.truth, indent=1, ensure_ascii=False)))
+    lines = "".join(json.dumps(record) + "\n" for record in data.results)
+    wrapped = json.dumps(data.truth | {"annotations": data.results})
+    for text in (json.dumps(data.results), lines, wrapped):
+        data.check(gt, save(data.root / "results", encode(text)))
+    labels = data.yolo(
+        "p", data.results, lambda rows: encode("\n".join(map(" ".join, rows))), ".TXT"
+    )
+    names = save(data.root / "list", encode("\n".join(NAMES.values())))
+    data.check(data.voc("v", data.truth["annotations"], encode, ".XML"), labels, names=names)
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t", "   ", ", "])
+@pytest.mark.parametrize("header", [[], [["class", "x_center", "y_center", "w", "h", "conf"]]])
+def test_separators_and_headers(data, separator, header):
+    data.check(
+        data.gt,
+        data.yolo("p", data.results, lambda rows: "\n".join(map(separator.join, header + rows))),
+    )
+
+
+def test_yolo_without_images_warns_and_cannot_meet_pixels(data):
+    labels, found = data.yolo("a", data.truth["annotations"]), data.yolo("b", data.results[:-1])
+    scores = boresight.evaluate(labels, found)
+    assert scores["AP"] == pytest.approx(0.5831270627062706)
+    assert ["--image-dir" in warning for warning in scores.warnings] == [True]
+    with pytest.raises(boresight.InvalidInput, match="--image-dir"):
+        boresight.evaluate(labels, data.dt)
+    data.yolo_truth()
+    data.check(labels, data.yolo("b", data.results), image_dir=data.root / "set/images")
+
+
+def test_yolo_polygons(data):
+    def ring(record):
+        return (np.reshape(record["segmentation"][0], (-1, 2)) / SIZE).ravel()
+
+    results = [
+        a | {"score": 1 / a["id"], "segmentation": [[v + a["id"] for v in a["segmentation"][0]]]}
+        for a in data.truth["annotations"]
+    ]
+    scores = boresight.evaluate(
+        data.yolo_truth(shape=ring), data.yolo("p", results, shape=ring), iou_type="segm"
+    )
+    assert (
+        scores["AP"]
+        == reference(*write_pair(data.root, data.truth, results), "segm")["stats"][0]
+        < 1
+    )
+
+
+def test_yolo_poses(data):
+    def pose(record):
+        x, y, w, h = record["bbox"]
+        shift = 4 * record.get("score", 0)
+        record.update(keypoints=[x + shift, y, 2, x + w, y + h, 1], num_keypoints=2)
+        box = np.array([[x + w / 2, y + h / 2], [w, h]]) / SIZE
+        return [*box.ravel(), *(np.reshape(record["keypoints"], (2, 3)) / [*SIZE, 1]).ravel()]
+
+    labels, found = data.yolo_truth(shape=pose), data.yolo("p", data.results, shape=pose)
+    with (data.root / "set/data.yaml").open("a") as yaml:
+        yaml.write("kpt_shape: [2, 3]\n")
+    scores = boresight.evaluate(labels, found, iou_type="keypoints", keypoint_sigmas=[0.1, 0.1])
+    paths = write_pair(data.root, data.truth, data.results)
+    assert (
+        scores["AP"]
+        == reference(*paths, "keypoints", kpt_oks_sigmas=np.array([0.1, 0.1]))["stats"][0]
+        > 0
+    )
+
+
+def test_guesses_are_stated(data):
+    first = data.yolo(
+        "first", data.results, lambda rows: "\n".join(" ".join([r[0], r[5], *r[1:5]]) for r in rows)
+    )
+    assert "--confidence-first" in boresight.evaluate(data.gt, first).warnings[0]
+    data.check(data.gt, first, confidence_first=True)
+    voc, found = data.voc("v", data.truth["annotations"]), data.yolo("p", data.results)
+    assert "--names" in boresight.evaluate(voc, found).warnings[0]
+    renumbered = {"annotations": data.results, "categories": [{"id": 3, "name": NAMES[7]}]}
+    assert (
+        "is named"
+        in data.check(data.gt, save(data.root / "w.json", json.dumps(renumbered))).warnings[0]
+    )
+
+
+@pytest.mark.parametrize(
+    ("file", "content", "words"),
+    [
+        ("set/labels/val/c.txt", "0 .5 .5 .1 .1\n0 .5 .5 .1", "c.txt: line 2"),
+        ("set/labels/val/c.txt", "0 .5 nan .1 .1", "c.txt: line 1"),
+        ("set/labels/val/c.txt", "0 120 80 30 30", "120 is not a fraction"),
+        ("set/labels/val/c.txt", "2 .5 .5 .1 .1", "class 2 is not among the 2 names"),
+        ("set/labels/val/c.txt", "0 .5 .5 .1 .1 .9", "give the ground truth first"),
+        ("set/labels/val/lost.txt", "0 .5 .5 .1 .1", 'the size of image "lost" is unknown'),
+        ("set/labels/val/again/c.txt", "", "have the same name"),
+        ("set/data.yaml", "names: [a, b\nval: x", "data.yaml: line 2"),
+        ("set/data.yaml", "names: " + "[" * 10**6, "nested deeper"),
+        ("p/other.txt", "0 .5 .5 .1 .1 .9", 'image "other" fits no file name'),
+        ("p/c.txt", "0 .5 .5 .1 .1", "there is no score"),
+        ("p/c.xml", "<annotation>\n<object>", "c.xml: line 2"),
+        (
+            "p/c.xml",
+            "<annotation>\n\n<object><name>a</name></object></annotation>",
+            "line 3: there is no <bndbox>",
+        ),
+        ("p/c.xml", "<a>" * 10**6, "not well formed"),
+        ("p/c.txt", gzip.compress(b"0 .5 .5 .1 .1 .9")[:-9], "cut short"),
+        ("p/c.txt", gzip.compress(bytes(10**6), mtime=0) * 100, "more than the limit"),
+    ],
+    ids=lambda value: str(value)[:20] if isinstance(value, str) else "gzip",
+)
+def test_refusals(data, file, content, words):
+    paths = data.yolo_truth(), data.yolo("p", data.results)
+    save(data.root / file, content)
+    with pytest.raises(boresight.InvalidInput) as raised:
+        boresight.evaluate(*paths)
+    assert words in str(raised.value)
+
+
+@pytest.mark.parametrize("source", ["yolo", "voc"])
+def test_converted_files_give_pycocotools_the_same_numbers(data, source):
+    truth = data.yolo_truth() if source == "yolo" else data.voc("v", data.truth["annotations"])
+    found = data.yolo("p", data.results)
+    names = save(data.root / "list", "\n".join(NAMES.values()))
+    gt, dt = data.root / "out/gt.json", data.root / "out/dt.json"
+    assert cli_json("convert", truth, gt) == {
+        "kind": "ground truth",
+        "images": 4,
+        "records": 7,
+        "warnings": [],
+    }
+    assert "--image-dir" in cli("convert", found, dt, status=2).stderr
+    cli("convert", found, dt, "--gt", gt, "--names", names)
+    np.testing.assert_allclose(reference(gt, dt)["stats"], data.expected, rtol=0, atol=1e-15)
+
+
+def test_converting_json_keeps_masks_and_never_overwrites_the_input(tmp_path):
+    gt, dt = (FIXTURES / "cases" / "baseline_segm" / name for name in ("gt.json", "dt.json"))
+    lines = save(
+        tmp_path / "dt.jsonl.gz",
+        gzip.compress("\n".join(map(json.dumps, json.loads(dt.read_text()))).encode()),
+    )
+    cli("convert", gt, tmp_path / "gt.json")
+    cli("convert", lines, tmp_path / "dt.json")
+    assert_same_bits(
+        boresight.evaluate(gt, dt, iou_type="segm"),
+        reference(tmp_path / "gt.json", tmp_path / "dt.json", "segm"),
+    )
+    assert "write to another file" in cli("convert", lines, lines, status=2).stderr
