@@ -24,7 +24,7 @@ function(boresight_module name)
   target_compile_options(${target} PUBLIC ${BORESIGHT_WARNINGS})
   target_link_libraries(${target} PUBLIC ${arg_USES} ${arg_LIBRARIES})
   set_source_files_properties(${simd_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
-                              COMPILE_OPTIONS $<$<BOOL:${BORESIGHT_SANITIZE}>:-O1>)
+                              COMPILE_OPTIONS $<$<CONFIG:None>:-O1>)
 
   target_sources(boresight PRIVATE $<TARGET_OBJECTS:${target}>)
   target_link_libraries(boresight PRIVATE ${arg_LIBRARIES})

@@ -32,11 +32,11 @@ int run_convert(const Invocation& call) {
 }  // namespace
 
 Command convert_command() {
-  return {"convert", "Write COCO JSON from YOLO, Pascal VOC, JSON Lines or gzip",
-          with_setting_flags({{"IN", Parameter::kRequired, "Ground truth or results"},
-                              {"OUT", Parameter::kRequired, "The file to write"}},
-                             convert_settings()),
-          run_convert};
+  return {
+      "convert", "Write COCO JSON from YOLO, Pascal VOC, JSON Lines or gzip",
+      with_flags_for(convert_settings(), {{"IN", Parameter::kRequired, "Ground truth or results"},
+                                          {"OUT", Parameter::kRequired, "The file to write"}}),
+      run_convert};
 }
 
 }  // namespace boresight::detail
