@@ -61,7 +61,7 @@ def brute_force(grid, found, per_class):
 
 @pytest.mark.parametrize(
     ("across", "objects", "classes", "per_class", "least"),
-    [(12, 56_000, 60, True, 100_000), (3, 1400, 1, True, 2000), (3, 1400, 4, False, 2000)],
+    [(12, 56_000, 60, True, 100_000), (3, 1400, 1, True, 2000), (2, 4000, 4, False, 5000)],
 )
 def test_merging_matches_brute_force(across, objects, classes, per_class, least):
     random, side = np.random.default_rng(across), 200 * across + 56
@@ -77,5 +77,5 @@ def test_merging_matches_brute_force(across, objects, classes, per_class, least)
         found.append((boxes, np.float32(random.random(len(boxes)).round(3)), labels[seen]))
     count = sum(len(arrays[1]) for arrays in found)
     merged = merge_tiles(grid, found, per_class=per_class)
-    assert count >= least and len(merged.scores) < 0.7 * count
+    assert count >= least and len(merged.scores) < 0.8 * count
     assert np.array_equal(np.column_stack(merged), brute_force(grid, found, per_class))

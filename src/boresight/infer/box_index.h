@@ -33,6 +33,11 @@ class BoxIndex {
     }
   }
 
+  /// Calls `visit(i)` for every box, neighbours one after another.
+  void for_each(const auto& visit) const {
+    for (const Entry& entry : entries_) visit(entry.index);
+  }
+
  private:
   struct Extent {
     std::array<float, 4> xyxy;

@@ -33,106 +33,12 @@ std::vector<Detection> sorted_best_first(std::span<const Detection> boxes) {
   return sorted;
 }
 
-namespace {
-
 void require_iou(double iou, bool zero_is_fine) {
   if (!(iou <= 1 && (iou > 0 || (zero_is_fine && iou == 0))))
     fail("iou is {}; it must be {} 1", iou, zero_is_fine ? "from 0 to" : "above 0 and at most");
 }
 
-class TileMerger {
- public:
-  TileMerger(std::span<const Tile> tiles, const MergeOptions& options) : options_(options) {
-    std::vector<Detection> all;
-    std::vector<uint32_t> tile_of;
-    for (const Tile& tile : tiles) {
-      const auto left = static_cast<float>(tile.rect.left);
-      const auto top = static_cast<float>(tile.rect.top);
-      all.insert(all.end(), tile.detections.begin(), tile.detections.end());
-      tile_of.resize(all.size(), static_cast<uint32_t>(rects_.size()));
-      rects_.push_back({left, top, left + static_cast<float>(tile.rect.width),
-                        top + static_cast<float>(tile.rect.height)});
-      image_ = rects_.size() == 1 ? rects_[0] : joined_box(image_, rects_.back());
-    }
-    for (const uint32_t i : best_first(all)) {
-      boxes_.push_back(all[i]);
-      tile_.push_back(tile_of[i]);
-    }
-    taken_.resize(all.size());
-  }
-
-  std::vector<Detection> run() {
-    const BoxIndex index(boxes_, options_.per_class);
-    std::vector<Detection> merged;
-    for (uint32_t best = 0; best < boxes_.size(); ++best) {
-      if (best % 1024 == 0) check_interrupt();
-      if (taken_[best] == 0) merged.push_back(gather(index, best));
-    }
-    return merged;
-  }
-
- private:
-  using Corners4 = std::array<float, 4>;
-
-  static Corners4 joined_box(const Corners4& a, const Corners4& b) {
-    return {std::min(a[0], b[0]), std::min(a[1], b[1]), std::max(a[2], b[2]), std::max(a[3], b[3])};
-  }
-
-  // Whether it reaches an edge of its tile that is not an edge of the image. Models stop a box a
-  // little short of the edge.
-  [[nodiscard]] bool is_cut(uint32_t i) const {
-    const Corners4& box = boxes_[i].xyxy;
-    const Corners4& tile = rects_[tile_[i]];
-    for (size_t low = 0, high = 2; low < 2; ++low, ++high) {
-      const float margin = std::max(2.0F, 0.02F * (tile[high] - tile[low]));
-      if (tile[low] > image_[low] && box[low] <= tile[low] + margin) return true;
-      if (tile[high] < image_[high] && box[high] >= tile[high] - margin) return true;
-    }
-    return false;
-  }
-
-  [[nodiscard]] bool match(uint32_t a, uint32_t b) const {
-    if (tile_[a] == tile_[b]) return false;
-    const Corners4 both = clipped_to(rects_[tile_[a]], rects_[tile_[b]]);
-    return corner_iou(clipped_to(boxes_[a].xyxy, both), clipped_to(boxes_[b].xyxy, both)) >=
-           options_.iou;
-  }
-
-  Detection gather(const BoxIndex& index, uint32_t best) {
-    // A guess far below the best must not stretch it, or chain it to a neighbour.
-    constexpr float kLeastShareOfBest = 0.25F;
-    Detection object = boxes_[best];
-    bool whole = !is_cut(best);
-    taken_[best] = 1;
-    members_ = {best};
-    for (size_t next = 0; next < members_.size(); ++next) {
-      const uint32_t member = members_[next];
-      matches_.clear();
-      index.search(boxes_[member], 0, [&](uint32_t other) {
-        if (taken_[other] == 0 && tile_[other] != tile_[best] && match(member, other))
-          matches_.push_back(other);
-      });
-      std::sort(matches_.begin(), matches_.end());
-      for (const uint32_t other : matches_) {
-        taken_[other] = 1;
-        if (whole || boxes_[other].score < kLeastShareOfBest * object.score) continue;
-        whole = !is_cut(other);
-        object.xyxy = whole ? boxes_[other].xyxy : joined_box(object.xyxy, boxes_[other].xyxy);
-        members_.push_back(other);
-      }
-    }
-    return object;
-  }
-
-  const MergeOptions& options_;
-  std::vector<Corners4> rects_;
-  Corners4 image_{};
-  std::vector<Detection> boxes_;  // Best first, as are the next two.
-  std::vector<uint32_t> tile_;
-  std::vector<uint8_t> taken_;
-  std::vector<uint32_t> members_;
-  std::vector<uint32_t> matches_;
-};
+namespace {
 
 Detection weighted_mean(std::span<const Detection> boxes, std::span<const uint32_t> group) {
   Detection mean = boxes[group[0]];
@@ -166,11 +72,6 @@ std::vector<Detection> nms(std::span<const Detection> boxes, const NmsOptions& o
     });
   }
   return kept;
-}
-
-std::vector<Detection> merge_tiles(std::span<const Tile> tiles, const MergeOptions& options) {
-  detail::require_iou(options.iou, false);
-  return detail::TileMerger(tiles, options).run();
 }
 
 std::vector<Detection> vote_boxes(std::span<const Detection> boxes, const VoteOptions& options) {

@@ -28,6 +28,9 @@ template <typename Real = double>
   return {x(box[0]), y(box[1]), x(box[2]), y(box[3])};
 }
 
+/// Throws InvalidInput unless it is from 0 to 1.
+void require_iou(double iou, bool zero_is_fine);
+
 /// Indices by falling score, ties in the order given. Throws InvalidInput for NaN or infinity.
 [[nodiscard]] std::vector<uint32_t> best_first(std::span<const Detection> boxes);
 
