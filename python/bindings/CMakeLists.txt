@@ -18,7 +18,7 @@ if(NOT SKBUILD)
 endif()
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
 nanobind_add_stub(python_package MODULE _core OUTPUT ${package}/_core.pyi PYTHON_PATH ${package}
-                  DEPENDS _core)
+                  DEPENDS _core INCLUDE_PRIVATE)
 if(SKBUILD)
   install(TARGETS _core LIBRARY DESTINATION .)
   install(FILES ${package}/_core.pyi DESTINATION .)

@@ -2,11 +2,17 @@
 
 from boresight import _core
 from boresight._clips import ClipDataset
+from boresight._communicator import Communicator
 from boresight._core import (
     Detections,
+    Due,
     Evaluator,
+    Event,
+    Every,
     GroundTruth,
+    Meter,
     Prediction,
+    Schedule,
     Scores,
     evaluate,
     read_image,
@@ -16,6 +22,7 @@ from boresight._detector import Detector
 from boresight._distance import signed_distance
 from boresight._errors import Error, FileError, InvalidInput
 from boresight._loader import Loader
+from boresight._run import Run
 from boresight._samplers import (
     DistributedSampler,
     EvaluationSampler,
@@ -23,27 +30,39 @@ from boresight._samplers import (
     Sampler,
     UniformSampler,
 )
+from boresight._saved.checkpoint import Checkpoint, CheckpointStore
+from boresight._saved.contents import inspect_checkpoint
 
 __version__ = _core.version()
 
 __all__ = [
+    "Checkpoint",
+    "CheckpointStore",
     "ClipDataset",
+    "Communicator",
     "Detections",
     "Detector",
     "DistributedSampler",
+    "Due",
     "Error",
     "EvaluationSampler",
     "Evaluator",
+    "Event",
+    "Every",
     "FileError",
     "GroundTruth",
     "InvalidInput",
     "Loader",
+    "Meter",
     "Prediction",
     "RandomSampler",
+    "Run",
     "Sampler",
+    "Schedule",
     "Scores",
     "UniformSampler",
     "evaluate",
+    "inspect_checkpoint",
     "read_image",
     "read_image_size",
     "signed_distance",

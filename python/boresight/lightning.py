@@ -1,0 +1,132 @@
+"""A callback that gives a Lightning trainer a Run's hooks and logs, and exact scores."""
+
+import sys
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from boresight._run import Run
+from boresight._saved.checkpoint import StrPath
+from boresight.torch._batches import count_samples
+from boresight.torch._guest import Guest
+
+# Lightning has two names, and a trainer takes only callbacks of its own.
+if not TYPE_CHECKING and "pytorch_lightning" in sys.modules and "lightning" not in sys.modules:
+    from pytorch_lightning import Callback
+else:
+    from lightning.pytorch import Callback
+
+__all__ = ["RunCallback"]
+
+
+class RunCallback(Callback):
+    """`options` are Run's. Each training batch is a step, and Lightning writes the checkpoints.
+
+    With `evaluators` (an Evaluator or a dict of them), `validation_step` and `test_step` return
+    what an Evaluation's `predict` does, and the scores are logged as "eval/AP" or "test/AP" for
+    other callbacks to monitor. What the module logs as "val..." or "test_..." is reported too.
+    """
+
+    def __init__(
+        self, folder: StrPath, evaluators: Any = None, *, missing: str = "error", **options: Any
+    ) -> None:
+        self._folder, self._missing = folder, missing
+        self._guest = Guest(evaluators, options)
+        self._in_epoch = False
+
+    @property
+    def run(self) -> Run | None:
+        """The run, while the trainer is fitting."""
+        return self._guest.run
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"run": self._guest.state()}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self._guest.saved_state = state_dict["run"]
+
+    def on_train_start(self, trainer: Any, pl_module: Any) -> None:
+        epochs = max(0, trainer.max_epochs or 0)
+        steps = max(0, trainer.max_steps) if trainer.accumulate_grad_batches == 1 else 0
+        resumed = self._guest.saved_state if trainer.ckpt_path else self._guest.state()
+        state = resumed if trainer.global_step else ""
+        run = self._guest.begin(self._folder, state, epochs=epochs, steps=steps)
+        if trainer.global_step and not state:
+            run.skip_to(trainer.current_epoch, trainer.global_step)
+
+    def on_train_batch_start(self, trainer: Any, pl_module: Any, *batch: Any) -> None:
+        # Not in on_train_epoch_start, which a resume in the middle of an epoch may skip.
+        if self.run and not self._in_epoch:
+            batches = trainer.num_training_batches
+            self.run.begin_epoch(0 if batches == float("inf") else batches)
+            self._in_epoch = True
+        self._guest.begin_step()
+
+    def on_train_batch_end(
+        self, trainer: Any, pl_module: Any, outputs: Any, batch: Any, batch_idx: int
+    ) -> None:
+        if not self.run:
+            return
+        if isinstance(outputs, Mapping) and "loss" in outputs and pl_module.automatic_optimization:
+            outputs = {**outputs, "loss": outputs["loss"] * trainer.accumulate_grad_batches}
+        optimizer = trainer.optimizers[0] if trainer.optimizers else None
+        trainer.should_stop |= self._guest.step(self.run, outputs, batch, optimizer)
+        if trainer.is_last_batch or batch_idx + 1 == trainer.num_training_batches:
+            self.on_train_epoch_end(trainer, pl_module)  # Before validation, as in any other loop.
+
+    def on_train_epoch_end(self, trainer: Any, pl_module: Any) -> None:
+        if self.run and self._in_epoch:
+            self._in_epoch = False
+            trainer.should_stop |= self.run.end_epoch().stop
+
+    def on_train_end(self, trainer: Any, pl_module: Any) -> None:
+        self._guest.end()
+
+    def on_exception(self, trainer: Any, pl_module: Any, exception: BaseException) -> None:
+        self._in_epoch = False
+        self._guest.end(exception)
+
+    def on_validation_start(self, trainer: Any, pl_module: Any) -> None:
+        if not trainer.sanity_checking:
+            loaders = trainer.test_dataloaders if trainer.testing else trainer.val_dataloaders
+            dataset = getattr(loaders, "dataset", ())
+            samples = len(dataset) if hasattr(dataset, "__len__") else 0
+            is_test = trainer.state.fn != "fit"  # Only training's own evaluations pick the best.
+            self._guest.begin_evaluation(pl_module, samples, "test" if is_test else "eval")
+
+    def on_validation_batch_start(
+        self, trainer: Any, pl_module: Any, batch: Any, batch_idx: int, dataloader_idx: int = 0
+    ) -> None:
+        if not trainer.sanity_checking:
+            self._guest.begin_step()
+
+    def on_validation_batch_end(
+        self,
+        trainer: Any,
+        pl_module: Any,
+        outputs: Any,
+        batch: Any,
+        batch_idx: int,
+        dataloader_idx: int = 0,
+    ) -> None:
+        if not trainer.sanity_checking:
+            self._guest.evaluation_step(outputs, count_samples(batch) or 1)
+
+    def on_validation_epoch_end(self, trainer: Any, pl_module: Any) -> None:
+        if trainer.sanity_checking:
+            return
+        limit = trainer.limit_test_batches if trainer.testing else trainer.limit_val_batches
+        is_whole = isinstance(limit, float) and limit == 1
+        logged = trainer.callback_metrics.items()
+        theirs = {name: value for name, value in logged if name.startswith(("val", "test_"))}
+        scores = self._guest.end_evaluation(theirs, self._missing if is_whole else "skip")
+        chart = "test" if trainer.testing else "eval"
+        # All ranks have the same scores, but Lightning warns unless they are reduced.
+        named = {f"{chart}/{name}": value for name, value in scores.items()}
+        pl_module.log_dict(named, sync_dist=trainer.world_size > 1, reduce_fx="max")
+        if self.run and trainer.state.fn == "fit":
+            trainer.should_stop |= self.run.due.stop
+
+    on_test_start = on_validation_start
+    on_test_batch_start = on_validation_batch_start
+    on_test_batch_end = on_validation_batch_end
+    on_test_epoch_end = on_validation_epoch_end

@@ -1,0 +1,141 @@
+"""A hook that gives an MMEngine runner a Run's hooks and logs, and exact scores."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from mmengine.hooks import Hook
+from mmengine.registry import HOOKS
+from mmengine.runner import EpochBasedTrainLoop
+
+from boresight._core import Evaluator, Every
+from boresight._run import Run
+from boresight._saved.checkpoint import StrPath
+from boresight.torch._guest import Guest
+
+__all__ = ["BoresightHook"]
+
+
+class BoresightHook(Hook):
+    """`options` are Run's, and `folder` is by default WORK_DIR/boresight. Each iteration is a step,
+    and MMEngine writes the checkpoints.
+
+    `evaluators` is an Evaluator, a dict of them, or the path of ground truth. Their scores join the
+    runner's metrics, for `save_best`. `convert` turns one of the model's outputs into a dict of
+    `Evaluator.add`'s arguments; by default it reads MMDetection's `img_id` and `pred_instances`,
+    where label N is `category_ids[N]`.
+    """
+
+    priority = "HIGHEST"  # The other hooks read the metrics that this one adds.
+
+    def __init__(
+        self,
+        evaluators: Any = None,
+        *,
+        folder: StrPath | None = None,
+        category_ids: Sequence[int | str] | None = None,
+        convert: Callable[[Any], dict[str, Any]] | None = None,
+        missing: str = "error",
+        **options: Any,
+    ) -> None:
+        is_path = isinstance(evaluators, str | Path)
+        self._guest = Guest(Evaluator(evaluators) if is_path else evaluators, options)
+        self._convert = None if evaluators is None else convert or self._detections_of
+        self._folder, self._category_ids, self._missing = folder, category_ids, missing
+        self._just_resumed = False
+
+    @property
+    def run(self) -> Run | None:
+        """The run, while the runner is training."""
+        return self._guest.run
+
+    def _detections_of(self, sample: Any) -> dict[str, Any]:
+        found = sample.pred_instances
+        labels = found.labels.tolist()
+        ids = labels if self._category_ids is None else [self._category_ids[n] for n in labels]
+        masks = {"masks": found.masks} if "masks" in found else {}
+        boxes = {"boxes_xyxy": found.bboxes, "scores": found.scores, "category_ids": ids}
+        return {"image_id": sample.img_id, **boxes, **masks}
+
+    def before_save_checkpoint(self, runner: Any, checkpoint: dict[str, Any]) -> None:
+        checkpoint["boresight"] = self._guest.state()
+
+    def after_load_checkpoint(self, runner: Any, checkpoint: dict[str, Any]) -> None:
+        self._guest.saved_state = checkpoint.get("boresight", "")
+
+    def before_train(self, runner: Any) -> None:
+        self._by_epoch = isinstance(runner.train_loop, EpochBasedTrainLoop)
+        unit, limit = (
+            ("epochs", runner.max_epochs) if self._by_epoch else ("steps", runner.max_iters)
+        )
+        every = Every(**{unit: runner.train_loop.val_interval} if runner.val_loop else {})
+        state = self._guest.saved_state if runner.iter else ""  # `load_from` is no resume.
+        folder = self._folder or Path(runner.work_dir) / "boresight"
+        run = self._guest.begin(folder, state, evaluate=every, **{unit: limit})
+        if runner.iter and not state:
+            run.skip_to(runner.epoch, runner.iter)
+        self._just_resumed = bool(state)
+
+    def _catch_up(self, runner: Any) -> None:
+        """MMEngine saves before it validates, and on a resume skips that validation."""
+        was_resumed, self._just_resumed = self._just_resumed, False
+        if was_resumed and self.run and self.run.due.evaluate and runner.val_loop:
+            runner.val_loop.run()
+
+    def _heed(self, runner: Any, stop: bool) -> None:
+        if stop:
+            runner.train_loop.stop_training = True
+
+    def before_train_epoch(self, runner: Any) -> None:
+        self._catch_up(runner)
+        if self.run:
+            self.run.begin_epoch(len(runner.train_dataloader) if self._by_epoch else 0)
+
+    def before_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None) -> None:
+        self._guest.begin_step()
+
+    def after_train_iter(
+        self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None
+    ) -> None:
+        if self.run:
+            wrapper = runner.optim_wrapper  # It may hold several, by name.
+            first = next(iter(wrapper.values())) if hasattr(wrapper, "values") else wrapper
+            self._heed(runner, self._guest.step(self.run, outputs, data_batch, first.optimizer))
+
+    def after_train_epoch(self, runner: Any) -> None:
+        if self.run:
+            self._heed(runner, self.run.end_epoch().stop)
+
+    def after_train(self, runner: Any) -> None:
+        self._catch_up(runner)
+        self._guest.end()
+
+    def before_val_epoch(self, runner: Any) -> None:
+        mode = "eval" if self.run else "test"  # Only training's own evaluations pick the best.
+        self._guest.begin_evaluation(runner.model, len(runner.val_dataloader.dataset), mode)
+
+    def before_test_epoch(self, runner: Any) -> None:
+        self._guest.begin_evaluation(runner.model, len(runner.test_dataloader.dataset), "test")
+
+    def before_val_iter(self, runner: Any, batch_idx: int, data_batch: Any = None) -> None:
+        self._guest.begin_step()
+
+    def after_val_iter(
+        self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None
+    ) -> None:
+        predictions = list(map(self._convert, outputs)) if self._convert else None
+        self._guest.evaluation_step(predictions, len(outputs))
+
+    def after_val_epoch(self, runner: Any, metrics: dict[str, Any] | None = None) -> None:
+        scores = self._guest.end_evaluation(metrics or {}, self._missing)
+        if metrics is not None:
+            metrics.update(scores)
+        if self.run:
+            self._heed(runner, self.run.due.stop)
+
+    before_test_iter = before_val_iter
+    after_test_iter = after_val_iter
+    after_test_epoch = after_val_epoch
+
+
+HOOKS.register_module(module=BoresightHook)

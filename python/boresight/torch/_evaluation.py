@@ -1,0 +1,130 @@
+"""Evaluating a model on all ranks at once."""
+
+import contextlib
+import json
+from collections.abc import Callable, Iterable, Mapping, Sized
+from typing import Any
+
+from torch.utils.data import SequentialSampler
+
+from boresight._communicator import Communicator
+from boresight._errors import InvalidInput
+from boresight._run import Run
+from boresight.torch._batches import Batches
+from boresight.torch._modules import copy_from_first_rank, device_of, evaluating, to_device, unwrap
+from boresight.torch._random import random_state_kept
+
+
+def by_name(evaluators: Any) -> dict[str, Any]:
+    return dict(evaluators) if isinstance(evaluators, Mapping) else {"": evaluators}
+
+
+def add_predictions(evaluators: Any, predictions: Any) -> None:
+    """`predictions` has the arguments of `Evaluator.add` for each image, or such lists by name."""
+    named = by_name(evaluators)
+    if isinstance(predictions, Mapping) and predictions.keys() != named.keys():
+        raise InvalidInput(
+            "give a list with a dict of Evaluator.add's arguments for each image"
+            + (f", or such a list for each of {list(named)}" if "" not in named else "")
+        )
+    if not isinstance(predictions, Mapping):
+        predictions = list(predictions or ())
+    for name, evaluator in named.items():
+        for image in predictions if isinstance(predictions, list) else predictions[name]:
+            evaluator.add(**image)
+
+
+def merge_ranks(evaluators: Any, communicator: Any) -> None:
+    """Give an Evaluator, or each in a dict, what all ranks have matched, in one gather."""
+    if communicator.size == 1:
+        return
+    named = by_name(evaluators)
+    states = {name: evaluator.to_bytes() for name, evaluator in named.items()}
+    index = json.dumps({name: len(state) for name, state in states.items()}).encode()
+    for rank, message in enumerate(
+        communicator.all_gather(b"".join([index, b"\n", *states.values()]))
+    ):
+        start = message.index(b"\n") + 1
+        sizes = json.loads(message[:start])
+        if sizes.keys() != named.keys():
+            raise InvalidInput(f"rank {rank} evaluates {list(sizes)}, not {list(named)}")
+        for name, size in sizes.items():
+            if rank != communicator.rank:
+                named[name].merge(message[start : start + size])
+            start += size
+
+
+def compute(evaluators: Any, communicator: Any, missing: str) -> Any:
+    merge_ranks(evaluators, communicator)
+    scores = {name: one.compute(missing=missing) for name, one in by_name(evaluators).items()}
+    return scores if isinstance(evaluators, Mapping) else scores[""]
+
+
+class Evaluation:
+    """Scores a model on `loader`, with an Evaluator or a dict of them. For `fit`, or to call.
+
+    `predict(model, batch)` returns a dict of `Evaluator.add`'s arguments for each image, or, if the
+    evaluators need different ones, such a list for each of their names. A DataLoader with no
+    sampler is shared out among the ranks by whole batches. An image of the ground truth that no
+    rank has seen is an error, unless `missing` says otherwise, as for `Evaluator.compute`.
+    """
+
+    def __init__(
+        self,
+        loader: Iterable[Any],
+        predict: Callable[[Any, Any], Any],
+        evaluators: Any,
+        *,
+        missing: str = "error",
+    ) -> None:
+        self._batches = Batches(loader, seed=0)
+        sampler = getattr(getattr(loader, "batch_sampler", None), "sampler", None)
+        self._is_whole = self._batches._seeded is not None and type(sampler) is SequentialSampler
+        dataset = getattr(loader, "dataset", None)
+        self._samples = len(dataset) if isinstance(dataset, Sized) else 0
+        self._predict, self._evaluators, self._missing = predict, evaluators, missing
+
+    def __call__(
+        self, model: Any, run: Run | None = None, *, mode: str = "eval", communicator: Any = None
+    ) -> Any:
+        """Scores, or a dict of them, on every rank. With a `run` they are reported to it as well,
+        and are None if it was interrupted. Without one, several ranks need a `communicator`."""
+        communicator = run.communicator if run else communicator or Communicator()
+        model = unwrap(model)  # DDP's forward pass would wait for ranks that have no batch left.
+        with (
+            getattr(communicator, "watch", contextlib.nullcontext)(),
+            evaluating(model),
+            random_state_kept(device_of(model)),
+        ):
+            if communicator.size > 1:
+                copy_from_first_rank(model)
+            try:
+                if run:
+                    run.begin_evaluation(self._samples, mode)
+                self._predict_share(model, run, communicator)
+                if run and not run.end_evaluation():
+                    return None
+                scores = compute(self._evaluators, communicator, self._missing)
+            except BaseException:
+                if run:
+                    run.cancel_evaluation()
+                raise
+            if run:
+                run.report(scores)
+            else:
+                communicator.all_gather(b"")  # Wait for a slow rank here, not in the next step.
+        return scores
+
+    def _predict_share(self, model: Any, run: Run | None, communicator: Any) -> None:
+        for evaluator in by_name(self._evaluators).values():
+            evaluator.reset()
+        share = (
+            slice(communicator.rank, None, communicator.size) if self._is_whole else slice(0, None)
+        )
+        device = device_of(model)
+        for batch, samples in self._batches._select(0, share):
+            if run:
+                run.begin_step()
+            add_predictions(self._evaluators, self._predict(model, to_device(batch, device)))
+            if run and run.step(samples=samples).stop:
+                return

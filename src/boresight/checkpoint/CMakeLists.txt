@@ -1,0 +1,1 @@
+boresight_module(checkpoint THREADED USES core PUBLIC checkpoint.h store.h)

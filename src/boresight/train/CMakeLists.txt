@@ -1,0 +1,1 @@
+boresight_module(train THREADED USES checkpoint core image PUBLIC hook.h meter.h run.h schedule.h)
