@@ -103,7 +103,9 @@ OwnedInstances::OwnedInstances(const RowArguments& given)
       areas_(column_from<double>(given.areas, "areas")),
       category_ids_(to_ids(given.category_ids, "category_ids")),
       crowd_(column_from<uint8_t>(given.crowd, "crowd")),
-      ignore_(column_from<uint8_t>(given.ignore, "ignore")) {
+      ignore_(column_from<uint8_t>(given.ignore, "ignore")),
+      track_ids_(column_from<int64_t>(given.track_ids, "track_ids")),
+      difficulty_(column_from<int64_t>(given.difficulty, "difficulty")) {
   if (is_given(given.masks)) add_masks(given.masks);
 }
 
@@ -164,6 +166,22 @@ void OwnedInstances::add_rle(nb::handle rle) {
   }
   texts_.push_back(nb::borrow(counts));
   masks_.emplace_back(std::move(mask));
+}
+
+std::vector<double> joints_from(nb::handle object, size_t poses) {
+  const HostArray array = host_array(object, "joints");
+  const size_t axes = array.ndim();
+  if (poses == 0 && array.size() == 0) return {};
+  if ((axes != 2 && axes != 3) || (axes == 3 ? array.shape(0) : 1) != poses ||
+      array.shape(axes - 1) < 3 || array.size() == 0) {
+    fail("joints has the shape {} for {}; it must be [{}, J, 3]", shape_of(array),
+         detail::counted(poses, "id"), poses);
+  }
+  const std::vector<double> values = elements<double>(array, "joints");
+  std::vector<double> points;
+  for (size_t i = 0; i < values.size(); i += array.shape(axes - 1))
+    points.insert(points.end(), {values[i], values[i + 1], values[i + 2]});
+  return points;
 }
 
 Settings to_settings(const nb::dict& keywords) {

@@ -10,6 +10,7 @@ namespace boresight::python {
 /// The keyword arguments that describe rows. Each is null or None if it was not given.
 struct RowArguments {
   nb::handle boxes_xyxy, boxes_xywh, scores, category_ids, masks, keypoints, areas, crowd, ignore;
+  nb::handle track_ids, difficulty;
 };
 
 /// Holds converted arguments. Make and destroy it with the GIL; view() needs none.
@@ -18,8 +19,8 @@ class OwnedInstances {
   explicit OwnedInstances(const RowArguments& given);
 
   [[nodiscard]] Instances view() const {
-    return {boxes_xyxy_, boxes_xywh_, scores_, category_ids_, masks_,
-            keypoints_,  areas_,      crowd_,  ignore_};
+    return {boxes_xyxy_, boxes_xywh_, scores_, category_ids_, masks_,     keypoints_,
+            areas_,      crowd_,      ignore_, track_ids_,    difficulty_};
   }
 
  private:
@@ -31,6 +32,7 @@ class OwnedInstances {
   std::vector<Id> category_ids_;
   std::vector<Mask> masks_;
   std::vector<uint8_t> crowd_, ignore_;
+  std::vector<int64_t> track_ids_, difficulty_;
   // What masks_ points into.
   std::vector<nb::object> texts_;
   std::vector<HostArray> arrays_;
@@ -42,6 +44,10 @@ class OwnedInstances {
 
 /// From one id, a list of them, or an array of whole numbers or of strings.
 [[nodiscard]] std::vector<Id> to_ids(nb::handle object, const char* name);
+
+/// The x, y and z of `poses` poses, from [poses, J, 3 or more], or for one pose from [J, 3 or
+/// more].
+[[nodiscard]] std::vector<double> joints_from(nb::handle object, size_t poses);
 
 [[nodiscard]] Settings to_settings(const nb::dict& keywords);
 

@@ -47,6 +47,7 @@ Evaluation::Evaluation(State state, int threads)
 }
 
 void Evaluation::set_truth(Table table) {
+  protocol_->prepare_truth(table);
   truth_.emplace(std::move(table), settings_, threads_);
   header_.catalog = truth_->catalog;
   extend(header_.catalog.warnings, protocol_->check(*truth_));
@@ -80,7 +81,8 @@ ImageMatches Evaluation::match_image(const Intake& intake, uint32_t image, uint3
                          found,
                          rows,
                          by_score,
-                         intake.category_slot};
+                         intake.category_slot,
+                         known ? &catalog().images[slot] : &found.image_ids[image]};
   // A matcher that throws may be in any state, so it is kept only if it returns.
   std::unique_ptr<Matcher> matcher = std::move(worker.matcher);
   if (!matcher) {
@@ -94,6 +96,7 @@ ImageMatches Evaluation::match_image(const Intake& intake, uint32_t image, uint3
 }
 
 void Evaluation::match_table(Table found, std::optional<Shard> shard, Tally& tally) {
+  protocol_->prepare_detections(found);
   const Intake intake(std::move(found), truth(), traits_, settings_, threads_, tally);
   struct Job {
     uint32_t image, slot;

@@ -69,6 +69,8 @@ uint64_t fingerprint_of(const Truth& truth) {
       for (const double value : {box.x, box.y, box.w, box.h, table.area_of(row)}) out.number(value);
       if (table.has_mask(row)) write_mask(out, table.mask[row]);
       out.numbers(table.pose(row));
+      if (!table.track.empty()) out.number(table.track[row]);
+      if (!table.too_hard.empty()) out.number(table.too_hard[row]);
     }
     digest = checksum(out.bytes, digest);
   }

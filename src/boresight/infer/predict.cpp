@@ -118,7 +118,7 @@ class FolderRun {
     std::vector<DrawnBox> boxes;
     for (auto box = found.rbegin(); box != found.rend(); ++box) {  // The best go on top.
       if (box->score < options_.draw_min_score) continue;
-      const auto [id, name] = category(box->label);
+      const auto [id, name, frequency] = category(box->label);
       const auto& [x1, y1, x2, y2] = box->xyxy;
       boxes.push_back({{x1, y1, x2, y2},
                        str("{} {:.2f}", name.empty() ? id.str() : name, box->score),

@@ -41,8 +41,9 @@ size_t count_rows(std::span<const Id> image_ids, const Instances& rows, Side sid
   if (!rows.boxes_xyxy.empty() && !rows.boxes_xywh.empty())
     refuse("give boxes_xyxy or boxes_xywh, not both");
   if (truth ? !rows.scores.empty()
-            : rows.areas.size() + rows.crowd.size() + rows.ignore.size() > 0) {
-    refuse("scores are for detections, and areas, crowd and ignore for ground truth");
+            : rows.areas.size() + rows.crowd.size() + rows.ignore.size() + rows.difficulty.size() >
+                  0) {
+    refuse("scores are for detections, and areas, crowd, ignore and difficulty for ground truth");
   }
   const size_t count = truth ? rows.category_ids.size() : rows.scores.size();
   const auto check = [&](const char* name, size_t size, size_t each) {
@@ -57,6 +58,8 @@ size_t count_rows(std::span<const Id> image_ids, const Instances& rows, Side sid
   check("areas", rows.areas.size(), 1);
   check("crowd", rows.crowd.size(), 1);
   check("ignore", rows.ignore.size(), 1);
+  check("track_ids", rows.track_ids.size(), 1);
+  check("difficulty", rows.difficulty.size(), 1);
   check("keypoints", rows.keypoints.size(),
         3 * std::max<size_t>(1, rows.keypoints.size() / 3 / std::max<size_t>(count, 1)));
   if (image_ids.size() != 1 && image_ids.size() != count) {
@@ -88,10 +91,38 @@ void store_keypoints(Table& table, std::span<const double> values, Side side) {
   }
 }
 
+Table table_of_joints(Table table, std::span<const Id> image_ids, const Instances& rows,
+                      Side side) {
+  const size_t count = image_ids.size();
+  if (count == 0 || rows.joints.size() % (3 * count) != 0 ||
+      (!rows.ignore.empty() && rows.ignore.size() != count)) {
+    fail("{}: there are {} in joints for {}; give J x 3 values, and at most one flag, for each id",
+         table.source, counted(rows.joints.size(), "value"), counted(count, "id"));
+  }
+  if (rows.boxes_xyxy.size() + rows.boxes_xywh.size() + rows.masks.size() + rows.keypoints.size() >
+      0)
+    fail("{}: joints cannot be given with boxes, masks or keypoints", table.source);
+  const size_t width = rows.joints.size() / count;
+  const std::span<double> kept = table.arena->copy(rows.joints);
+  for (size_t row = 0; row < count; ++row) {
+    const bool invalid = !rows.ignore.empty() && rows.ignore[row] != 0;
+    // An invalid pose is often filled with NaN.
+    if (invalid) std::fill_n(&kept[row * width], width, 0);
+    table.add_row(table.intern_image(image_ids[row]), table.intern_category(kClassless), {},
+                  kNoBox | (invalid ? kIgnore : 0));
+    table.keypoints.emplace_back(kept.subspan(row * width, width));
+  }
+  for (ImageInfo& image : table.images) image.listed = true;
+  if (side == Side::kDetections) table.score.resize(count, 1);
+  check_finite(table, "joints", kept);
+  return table;
+}
+
 }  // namespace
 
 Table table_from(std::span<const Id> image_ids, const Instances& rows, Side side) {
   Table table{.source = side == Side::kTruth ? "ground truth" : "detections", .row_noun = "row"};
+  if (!rows.joints.empty()) return table_of_joints(std::move(table), image_ids, rows, side);
   const size_t count = count_rows(image_ids, rows, side, table.source);
   if (image_ids.size() == 1) table.list_image(image_ids[0]);
   if (count == 0) return table;
@@ -119,6 +150,14 @@ Table table_from(std::span<const Id> image_ids, const Instances& rows, Side side
   check_finite(table, "keypoints", rows.keypoints);
   append(table.score, rows.scores);
   append(table.area, rows.areas);
+  for (const int64_t id : rows.track_ids) table.track.push_back(id < 0 ? 0 : uint64_t{1} + id);
+  for (const int64_t level : rows.difficulty) {
+    if (level < 0 || level > 3) {
+      fail("{}: difficulty is {}; give 0 (easy), 1 (medium), 2 (hard) or 3 (never counted)",
+           table.where(table.too_hard.size()), level);
+    }
+    table.too_hard.push_back((1 << level) - 1);
+  }
   if (!rows.keypoints.empty()) store_keypoints(table, rows.keypoints, side);
   MaskCodec codec;
   for (const Mask& mask : rows.masks) {

@@ -21,7 +21,7 @@ std::shared_ptr<detail::Table> empty_table(const char* source) {
 GroundTruth::GroundTruth(const std::vector<Category>& categories)
     : table_(empty_table("ground truth")), categories_given_(!categories.empty()) {
   for (const Category& category : categories)
-    table_->list_category(category.id).name = category.name;
+    table_->list_category(category.id) = {true, category.name, category.frequency};
 }
 
 void GroundTruth::add(const LabelledImage& image, const Instances& objects) {
@@ -30,12 +30,18 @@ void GroundTruth::add(const LabelledImage& image, const Instances& objects) {
                  detail::show(image.id));
   }
   detail::Table rows = detail::table_from({&image.id, 1}, objects, detail::Side::kTruth);
-  rows.images[0] = {true, image.width, image.height, image.file_name};
+  rows.images[0] = {true,
+                    image.width,
+                    image.height,
+                    image.file_name,
+                    image.neg_category_ids,
+                    image.not_exhaustive_category_ids};
   for (size_t row = 0; row < rows.size(); ++row) {
-    if (table_->category_ids.find(objects.category_ids[row]) != detail::kNone) continue;
+    const Id category = rows.category_ids[rows.category[row]];
+    if (table_->category_ids.find(category) != detail::kNone) continue;
     if (categories_given_)
       detail::fail("{}: that category is not among those given; add it to them", rows.where(row));
-    rows.list_category(objects.category_ids[row]);
+    rows.list_category(category);
   }
   append_rows(unshared(table_), std::move(rows));
 }

@@ -52,6 +52,12 @@ struct Instances {
   std::span<const double> areas;      ///< Ground truth only. By default the mask's, else the box's.
   std::span<const uint8_t> crowd;     ///< Ground truth only.
   std::span<const uint8_t> ignore;    ///< Ground truth only: COCO's `ignore`, VOC's `difficult`.
+  /// Tubes: the boxes of one video, category and track id are one tube. Negative for no track.
+  std::span<const int64_t> track_ids;
+  /// WIDER FACE's ground truth: 0 counts from easy on, 1 from medium on, 2 only in hard, 3 never.
+  std::span<const int64_t> difficulty;
+  /// A 3D pose, J x 3, in place of all else but `ignore`. Each pose is an image of its own.
+  std::span<const double> joints;
 };
 
 struct LabelledImage {
@@ -59,11 +65,14 @@ struct LabelledImage {
   uint32_t width = 0;  ///< Needed for polygons. Elsewhere it lets us check the input.
   uint32_t height = 0;
   std::string file_name;
+  std::vector<Id> neg_category_ids;             ///< LVIS: checked, and not in the image.
+  std::vector<Id> not_exhaustive_category_ids;  ///< LVIS: not every instance is labelled.
 };
 
 struct Category {
   Id id;
   std::string name;
+  std::string frequency;  ///< LVIS: "r", "c" or "f".
 };
 
 /// The objects in a set of images. Its methods throw InvalidInput, and then change nothing.

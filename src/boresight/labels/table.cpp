@@ -1,6 +1,8 @@
 #include "boresight/labels/table.h"
 
+#include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "boresight/core/text.h"
 
@@ -16,6 +18,8 @@ void for_each_value_column(const auto& action, auto&... tables) {
   action(tables.annotation_id...);
   action(tables.mask...);
   action(tables.keypoints...);
+  action(tables.track...);
+  action(tables.too_hard...);
 }
 
 template <typename Info>
@@ -32,6 +36,26 @@ void append_renumbered(IdIndex& ids, std::vector<Info>& infos, Column<uint32_t>&
   column.resize(first + new_column.size());
   for (size_t row = 0; row < new_column.size(); ++row)
     column[first + row] = numbers[new_column[row]];
+}
+
+// Returns whether any id changed.
+template <typename Info>
+bool rename_ids(IdIndex& ids, std::vector<Info>& infos, Column<uint32_t>& column,
+                const Table::Renaming& rename) {
+  const auto stays = [&](const Id& id) { return rename(id) == id; };
+  if (std::all_of(ids.ids().begin(), ids.ids().end(), stays)) return false;
+  const IdIndex old_ids = std::exchange(ids, {});
+  std::vector<Info> old_infos = std::exchange(infos, {});
+  std::vector<uint32_t> numbers(old_ids.size(), kNone);
+  for (size_t i = 0; i < numbers.size(); ++i) {
+    const std::optional<Id> id = rename(old_ids[i]);
+    if (!id) continue;
+    numbers[i] = ids.intern(*id);
+    infos.resize(ids.size());
+    if (!infos[numbers[i]].listed) infos[numbers[i]] = std::move(old_infos[i]);
+  }
+  for (uint32_t& number : column) number = numbers[number];
+  return true;
 }
 
 }  // namespace
@@ -68,6 +92,30 @@ void Table::append(const Table& other) {
         mine.resize(size(), {});
       },
       *this, other);
+}
+
+void Table::rename_images(const Renaming& rename) {
+  if (rename_ids(image_ids, images, image, rename)) drop_marked_rows();
+}
+
+void Table::rename_categories(const Renaming& rename) {
+  if (rename_ids(category_ids, categories, category, rename)) drop_marked_rows();
+}
+
+void Table::drop_marked_rows() {
+  Column<uint32_t> kept;
+  for (uint32_t row = 0; row < size(); ++row) {
+    if (image[row] != kNone && category[row] != kNone) kept.push_back(row);
+  }
+  if (kept.size() == size()) return;
+  const auto compact = [&](auto& column) {
+    if (column.empty()) return;
+    for (size_t row = 0; row < kept.size(); ++row) column[row] = column[kept[row]];
+    column.resize(kept.size());
+  };
+  compact(image);
+  compact(category);
+  for_each_value_column(compact, *this);
 }
 
 void Table::reserve(size_t rows) {

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,6 +23,8 @@ struct ImageInfo {
   std::string file_name;
   std::vector<Id> absent_categories;   ///< LVIS: checked, and not in the image.
   std::vector<Id> partial_categories;  ///< LVIS: not every instance is labelled.
+  /// Where a file's order breaks ties: how often the ids fell back before this image came.
+  uint32_t pass = 0;
 };
 
 struct CategoryInfo {
@@ -66,7 +70,9 @@ struct Table {
   Column<double> area;             ///< If empty, the boxes' areas count.
   Column<uint64_t> annotation_id;  ///< Integers as they are, other ids hashed. For warnings only.
   Column<StoredMask> mask;
-  Column<std::span<const double>> keypoints;
+  Column<std::span<const double>> keypoints;  ///< Or the joints of a 3D pose.
+  Column<uint64_t> track;                     ///< 0 for none.
+  Column<uint8_t> too_hard;  ///< A bit for each of the benchmark's subsets that leaves it out.
 
   /// Holds what `mask` and `keypoints` point to. Copies of a table share it.
   std::shared_ptr<Arena> arena = std::make_shared<Arena>();
@@ -118,6 +124,12 @@ struct Table {
 
   /// Adds `other`'s rows, images and categories. Its arena must be, or come to be, part of ours.
   void append(const Table& other);
+  /// These give each id a new one, which several may share, or drop it and its rows.
+  using Renaming = std::function<std::optional<Id>(const Id&)>;
+  void rename_images(const Renaming& rename);
+  void rename_categories(const Renaming& rename);
+  /// Drops the rows whose `image` or `category` has been set to kNone.
+  void drop_marked_rows();
   /// Makes room for `rows` in each column that is in use.
   void reserve(size_t rows);
   /// Forgets the rows, images and categories, but keeps the arena and the columns' memory.

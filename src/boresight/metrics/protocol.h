@@ -23,6 +23,7 @@ struct ImageInput {
   std::span<const uint32_t> rows;           ///< Rows of `found`, in input order,
   std::span<const uint32_t> by_score;       ///< and by falling score, with ties in input order.
   std::span<const uint32_t> category_slot;  ///< For each of `found`'s categories.
+  const Id* id = nullptr;                   ///< The image's. An Evaluation always gives it.
 
   [[nodiscard]] uint32_t category_of(size_t row) const {
     return category_slot[found.category[row]];
@@ -44,7 +45,7 @@ struct Summary {
   size_t threads = 1;
 };
 
-/// Immutable, and so thread-safe.
+/// Immutable once it has seen the ground truth, and so thread-safe.
 class Protocol {
  public:
   enum class UnknownImages { kRefuse, kSkip, kScore };
@@ -62,6 +63,13 @@ class Protocol {
                                          size_t threads) const = 0;
   [[nodiscard]] virtual Table read_detections(const std::filesystem::path& path, const Truth& truth,
                                               size_t threads) const = 0;
+
+  /// Every table passes through one of these, whether from a file or from arrays. They may respell
+  /// its ids, and drop what the settings leave out.
+  virtual void prepare_truth(Table& /*truth*/) {}
+  virtual void prepare_detections(Table& /*found*/) const {}
+  /// The video that an image is a frame of. Outside videos, the image itself.
+  [[nodiscard]] virtual Id video_of(const Id& image) const { return image; }
 
   /// Throws InvalidInput if the ground truth cannot be scored so. Returns warnings.
   [[nodiscard]] virtual std::vector<std::string> check(const Truth& /*truth*/) const { return {}; }

@@ -16,9 +16,10 @@ namespace boresight::detail {
   };
 }
 
-[[nodiscard]] inline AnyReading reading_from(const Settings& settings) {
+[[nodiscard]] inline AnyReading reading_from(const Settings& settings, size_t threads = 1) {
   const auto text = [&](const char* name) { return setting<std::string>(settings, name); };
-  return {.yolo = {text("names"), text("image_dir"), text("split")},
+  return {.coco = {.threads = threads},
+          .yolo = {text("names"), text("image_dir"), text("split")},
           .confidence_first = setting<bool>(settings, "confidence_first"),
           .keep_classes = settings.contains("result_classes")};
 }

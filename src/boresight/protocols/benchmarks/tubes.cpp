@@ -1,0 +1,263 @@
+// UCF101-24 and JHMDB-21 video-mAP, as scored by YOWOv2.
+//
+// No tube can be matched until its whole video is in. So a frame's "matches" are just its boxes,
+// and the summary links and matches them. That lets frames arrive in any order, and on any rank.
+#include "boresight/metrics/tubes.h"
+
+#include <algorithm>
+#include <map>
+#include <unordered_map>
+
+#include "boresight/core/bytes.h"
+#include "boresight/core/parallel.h"
+#include "boresight/core/sum.h"
+#include "boresight/core/text.h"
+#include "boresight/metrics/mean_ap.h"
+#include "boresight/protocols/common.h"
+#include "boresight/protocols/grid_settings.h"
+#include "boresight/protocols/registry.h"
+#include "boresight/protocols/video_protocol.h"
+
+namespace boresight::detail {
+namespace {
+
+enum TubesNote { kWithoutVideo };
+
+// A frame's `extra` is a digest of its video's name, its number, and then one of these per box.
+struct KeptBox {
+  uint32_t category;
+  uint32_t is_truth;
+  uint64_t track;
+  Corners box;
+  double score;
+};
+constexpr size_t kFrameWords = 2;
+using KeptWords = std::array<uint64_t, sizeof(KeptBox) / sizeof(uint64_t)>;
+
+class FrameKeeper : public Matcher {
+ public:
+  FrameKeeper(const Truth& truth, const VideoProtocol& protocol)
+      : truth_(truth), protocol_(protocol) {}
+
+  void match(const ImageInput& image, MatchesBuilder& out) override {
+    const std::optional<VideoFrame> frame = VideoFrame::of(image.id->str());
+    if (!frame || (image.slot == kNone && !protocol_.knows_video(frame->video))) {
+      out.profile.notes[kWithoutVideo] = image.rows.size();
+      return;
+    }
+    out.extra = {checksum(frame->video), frame->number};
+    const auto keep = [&](const Table& table, uint32_t row, uint32_t category, bool is_truth) {
+      if (category >= kSlotClassless) return;
+      const uint64_t track = table.track.empty() ? 0 : table.track[row];
+      if ((is_truth || track != 0) && !tracks_.emplace(is_truth, category, track).second) {
+        fail("{}: its tube already has a box in this frame; give each tube a track id of its own",
+             table.where(row));
+      }
+      const auto words =
+          std::bit_cast<KeptWords>(KeptBox{category, is_truth ? 1U : 0U, track, table.corners(row),
+                                           is_truth ? 0 : table.score[row]});
+      out.extra.insert(out.extra.end(), words.begin(), words.end());
+    };
+    tracks_.clear();
+    for (const uint32_t row : image.objects) keep(truth_.table, row, truth_.category_of(row), true);
+    for (const uint32_t row : image.rows) keep(image.found, row, image.category_of(row), false);
+  }
+
+ private:
+  const Truth& truth_;
+  const VideoProtocol& protocol_;
+  std::set<std::tuple<bool, uint32_t, uint64_t>> tracks_;
+};
+
+struct TubeOutcome {
+  double score;
+  std::vector<bool> hit;  // At each threshold.
+};
+
+struct ClassTubes {
+  size_t objects = 0;
+  std::vector<TubeOutcome> found;
+};
+
+// By falling score, each tube takes the best true one that is still free.
+ClassTubes match_tubes(const std::vector<Tube>& truth, std::vector<Tube> found,
+                       const std::vector<double>& thresholds) {
+  std::stable_sort(found.begin(), found.end(),
+                   [](const Tube& a, const Tube& b) { return a.score > b.score; });
+  ClassTubes result{truth.size()};
+  std::vector<std::vector<bool>> taken(thresholds.size(), std::vector<bool>(truth.size()));
+  for (const Tube& tube : found) {
+    std::vector<double> ious;
+    for (const Tube& object : truth) ious.push_back(tube_iou(object, tube));
+    result.found.push_back({tube.score, std::vector<bool>(thresholds.size())});
+    for (size_t t = 0; t < thresholds.size(); ++t) {
+      std::optional<size_t> best;
+      for (size_t i = 0; i < ious.size(); ++i) {
+        if (!taken[t][i] && ious[i] >= thresholds[t] && (!best || ious[i] > ious[*best])) best = i;
+      }
+      if (best) result.found.back().hit[t] = taken[t][*best] = true;
+    }
+  }
+  return result;
+}
+
+struct ScoredVideo {
+  std::vector<std::span<const uint64_t>> frames;
+  size_t copies = 1;  // A resample repeats whole videos.
+  std::map<uint32_t, ClassTubes> classes;
+
+  void score(size_t categories, const std::vector<double>& thresholds) {
+    const auto number = [](std::span<const uint64_t> frame) {
+      return static_cast<uint32_t>(std::min<uint64_t>(frame[1], VideoFrame::kLast));
+    };
+    std::stable_sort(frames.begin(), frames.end(),
+                     [&](auto a, auto b) { return number(a) < number(b); });
+    // By category, then by side and track.
+    std::map<uint32_t, std::map<std::pair<bool, uint64_t>, std::vector<FrameBox>>> paths;
+    for (size_t i = 0, run = 0; i < frames.size(); ++i) {
+      run = i > 0 && number(frames[i]) == number(frames[i - 1]) ? run + 1 : 1;
+      copies = std::max(copies, run);
+      KeptWords words;
+      for (size_t at = kFrameWords; run == 1 && at + words.size() <= frames[i].size();
+           at += words.size()) {
+        std::copy_n(&frames[i][at], words.size(), words.begin());
+        const auto kept = std::bit_cast<KeptBox>(words);
+        if (kept.category >= categories) continue;
+        paths[kept.category][{kept.is_truth != 0, kept.track}].push_back(
+            {number(frames[i]), kept.box, kept.score});
+      }
+    }
+    for (auto& [category, tracks] : paths) {
+      std::vector<Tube> truth;
+      std::vector<Tube> found;
+      for (auto& [key, boxes] : tracks) {
+        if (key.second != 0) {
+          (key.first ? truth : found).emplace_back(std::move(boxes));
+        } else if (key.first) {
+          add_runs(boxes, truth);
+        } else {
+          found = link_tubes(boxes, std::min(number(frames.front()), 1U), number(frames.back()));
+        }
+      }
+      classes[category] = match_tubes(truth, std::move(found), thresholds);
+    }
+  }
+
+  // Ground truth without tracks: each run of frames is a tube.
+  static void add_runs(const std::vector<FrameBox>& boxes, std::vector<Tube>& tubes) {
+    for (auto first = boxes.begin(), end = first; first != boxes.end(); first = end) {
+      for (++end; end != boxes.end() && end->frame == (end - 1)->frame + 1;) ++end;
+      tubes.emplace_back(std::vector(first, end));
+    }
+  }
+};
+
+// With the reference's addend, and its rounding of the curve to single precision.
+double tube_ap(const ClassTubes& tubes, size_t threshold) {
+  PrCurve curve;
+  double hits = 0;
+  for (const TubeOutcome& tube : tubes.found) {
+    hits += tube.hit[threshold] ? 1 : 0;
+    curve.push_back({static_cast<float>(hits / (static_cast<double>(tubes.objects) + 0.00001)),
+                     static_cast<float>(hits / static_cast<double>(curve.size() + 1))});
+  }
+  return all_points_ap(curve);
+}
+
+class TubesProtocol : public VideoProtocol {
+ public:
+  explicit TubesProtocol(const Settings& settings)
+      : VideoProtocol(settings, Frames::kTubes),
+        thresholds_(
+            grid_from(settings, {.thresholds = {0.05, 0.1, 0.2, 0.3, 0.5, 0.75}}).thresholds) {}
+
+  [[nodiscard]] Traits traits() const override { return {.unknown_images = UnknownImages::kScore}; }
+
+  [[nodiscard]] std::unique_ptr<Matcher> matcher(const Truth& truth) const override {
+    return std::make_unique<FrameKeeper>(truth, *this);
+  }
+
+  [[nodiscard]] Scores summarize(const Summary& summary) const override {
+    const std::vector<ClassTubes> classes = gather(summary);
+    const auto is_empty = [](const ClassTubes& tubes) { return tubes.objects == 0; };
+    const size_t empty = std::count_if(classes.begin(), classes.end(), is_empty);
+    Scores scores;
+    for (const Catalog::Class& category : summary.catalog.categories)
+      scores.per_class.push_back({category.id, category.name});
+    for (size_t t = 0; t < thresholds_.size(); ++t) {
+      std::vector<double> areas;
+      for (size_t slot = 0; slot < classes.size(); ++slot) {
+        areas.push_back(tube_ap(classes[slot], t));
+        scores.per_class[slot].metrics.push_back({str("AP@{}", thresholds_[t]), areas.back()});
+      }
+      scores.metrics.push_back({str("mAP@{}", thresholds_[t])});
+      if (empty < classes.size())
+        scores.metrics.back().value = pairwise_sum(areas) / static_cast<double>(areas.size());
+    }
+    scores.table = metrics_table(scores.metrics);
+    if (empty > 0 && empty < classes.size()) {
+      scores.warnings.push_back(
+          str("{} of {} have no tube in the videos scored. As in YOWOv2 each counts as 0 in the "
+              "mean; leave them out with --category-ids.",
+              empty, counted(classes.size(), "class", "classes")));
+    }
+    if (const size_t count = summary.total.notes[kWithoutVideo]; count > 0) {
+      scores.warnings.push_back(
+          str("The videos of {} are not in the ground truth, so they are not scored.",
+              counted(count, "detection")));
+    }
+    return scores;
+  }
+
+ private:
+  // Each class's tubes by falling score. Equal scores keep the order of their videos.
+  [[nodiscard]] std::vector<ClassTubes> gather(const Summary& summary) const {
+    std::vector<ScoredVideo> videos;
+    std::unordered_map<uint64_t, size_t> places;
+    for (const ImageMatches* frame : summary.images) {
+      if (frame->extra.size() < kFrameWords) continue;
+      const size_t place = places.try_emplace(frame->extra[0], videos.size()).first->second;
+      videos.resize(places.size());
+      videos[place].frames.push_back(frame->extra);
+    }
+    std::vector<ClassTubes> classes(summary.catalog.categories.size());
+    parallel_for(videos.size(), summary.threads,
+                 [&](size_t video, size_t) { videos[video].score(classes.size(), thresholds_); });
+    for (const ScoredVideo& video : videos) {
+      for (size_t copy = 0; copy < video.copies; ++copy) {
+        for (const auto& [category, tubes] : video.classes) {
+          ClassTubes& all = classes[category];
+          all.objects += tubes.objects;
+          all.found.insert(all.found.end(), tubes.found.begin(), tubes.found.end());
+        }
+      }
+    }
+    for (ClassTubes& all : classes) {
+      std::stable_sort(
+          all.found.begin(), all.found.end(),
+          [](const TubeOutcome& a, const TubeOutcome& b) { return a.score > b.score; });
+    }
+    return classes;
+  }
+
+  std::vector<double> thresholds_;
+};
+
+bool holds_tubes(const std::filesystem::path& path) {
+  if (path.filename() == "finalAnnots.mat") return true;
+  const std::string head = file_sample(path).substr(0, 1024);
+  return head.find("\"tubes\"") != std::string::npos && head.find("\"boxes\"") != std::string::npos;
+}
+
+}  // namespace
+
+void add_tubes_protocols(std::vector<ProtocolSpec>& specs) {
+  specs.push_back({"tubes",
+                   {videos_setting(),
+                    {"iou_thresholds", SettingSpec::kNumbers,
+                     "3D IoU thresholds (default: 0.05, 0.1, 0.2, 0.3, 0.5, 0.75)"}},
+                   [](const Settings& given) { return std::make_unique<TubesProtocol>(given); },
+                   holds_tubes});
+}
+
+}  // namespace boresight::detail

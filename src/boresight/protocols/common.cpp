@@ -1,0 +1,52 @@
+#include "boresight/protocols/common.h"
+
+#include <fcntl.h>
+
+#include <algorithm>
+
+#include "boresight/core/file.h"
+#include "boresight/core/text.h"
+
+namespace boresight::detail {
+
+SettingSpec iou_threshold_setting() {
+  return {"iou_threshold", SettingSpec::kNumber, "The IoU that a match needs (default: 0.5)"};
+}
+
+double iou_threshold_from(const Settings& settings) {
+  const double threshold = setting(settings, "iou_threshold", 0.5);
+  if (threshold < 0 || threshold > 1)
+    fail("iou_threshold (--iou-threshold) is {}; it must be from 0 to 1", threshold);
+  return threshold;
+}
+
+void forget_categories(Table& found) {
+  found.rename_categories([](const Id&) { return kClassless; });
+}
+
+bool in_fractions(const Table& table) {
+  const auto small = [](const auto& box) {
+    return std::max({box[0], box[1], box[2], box[3]}) <= 2;
+  };
+  return table.size() > 0 && std::all_of(table.box.begin(), table.box.end(), small);
+}
+
+std::vector<std::string> check_pixels(const Truth& truth) {
+  if (!in_fractions(truth.table)) return {};
+  return {
+      str("{}: the boxes look like fractions of the image, but this protocol adds a pixel to each "
+          "side, so nearly all will overlap. Give them in pixels.",
+          truth.table.source)};
+}
+
+std::string file_sample(const std::filesystem::path& path) {
+  if (std::error_code ignored; !is_regular_file(path, ignored)) return {};
+  const File file(path, O_RDONLY);
+  const size_t each = std::min<size_t>(file.size(), 4096);
+  std::string sample(2 * each, '\0');
+  file.read_at(0, std::span(sample).first(each));
+  file.read_at(file.size() - each, std::span(sample).last(each));
+  return sample;
+}
+
+}  // namespace boresight::detail

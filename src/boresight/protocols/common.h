@@ -1,0 +1,25 @@
+// Small parts that several protocols share.
+#pragma once
+
+#include "boresight/metrics/protocol.h"
+#include "boresight/metrics/setting_spec.h"
+
+namespace boresight::detail {
+
+/// The setting iou_threshold, and its value, which must be from 0 to 1.
+[[nodiscard]] SettingSpec iou_threshold_setting();
+[[nodiscard]] double iou_threshold_from(const Settings& settings);
+
+/// For benchmarks without classes: every detection takes part, whatever the model calls it.
+void forget_categories(Table& found);
+
+/// Whether it has boxes, and all look like fractions of their images.
+[[nodiscard]] bool in_fractions(const Table& table);
+
+/// For the rules that add a pixel to each side: a warning if the boxes are not in pixels.
+[[nodiscard]] std::vector<std::string> check_pixels(const Truth& truth);
+
+/// The start and the end of a regular file, for recognising it. Empty for anything else.
+[[nodiscard]] std::string file_sample(const std::filesystem::path& path);
+
+}  // namespace boresight::detail

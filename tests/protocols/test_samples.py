@@ -1,0 +1,61 @@
+"""Each protocol on generated samples: from files, from arrays, in shards, and by the command."""
+
+import json
+
+import numpy as np
+import pytest
+from protocols.samples import MAKERS
+from support import FIXTURES, cli_json
+
+import boresight
+
+
+def assert_scores(metrics, wanted):
+    # The video reference rounds its curves to single precision.
+    tolerance = {"mAP@0.05": 1e-6, "MPJPE": 1e-9}.get(next(iter(wanted)), 1e-12)
+    assert {name: metrics[name] for name in wanted} == pytest.approx(wanted, rel=0, abs=tolerance)
+
+
+def add(evaluator, image, keywords):
+    (evaluator.add_joints if "joints" in keywords else evaluator.add)(image, **keywords)
+
+
+@pytest.mark.parametrize("name", MAKERS)
+def test_the_command_scores_the_stored_fixtures(name):
+    folder = FIXTURES / "protocols" / name
+    expected = json.loads((folder / "expected.json").read_text())
+    for settings, wanted in expected["cases"]:
+        flags = [f"--{k.replace('_', '-')}={v}".removesuffix("=True") for k, v in settings.items()]
+        printed = cli_json("eval", *(folder / file for file in expected["files"]), *flags)
+        assert printed["protocol"] == settings["protocol"]
+        assert_scores(printed["metrics"], wanted)
+
+
+@pytest.mark.parametrize("name", ["widerface", "tubes", "lvis", "pose3d"])
+def test_the_protocol_is_guessed_where_that_is_certain(name):
+    folder = FIXTURES / "protocols" / name
+    files = json.loads((folder / "expected.json").read_text())["files"]
+    assert boresight.evaluate(*(folder / file for file in files)).protocol == name
+
+
+@pytest.mark.parametrize("name", MAKERS)
+def test_files_arrays_and_shards_all_follow_the_rules(name, tmp_path):
+    for seed in range(1, 26):
+        random = np.random.default_rng(seed)
+        (folder := tmp_path / str(seed)).mkdir()
+        sample = MAKERS[name](random, folder)
+        for settings, wanted in sample.cases:
+            files = [folder / file for file in sample.files]
+            scores = boresight.evaluate(*files, threads=1 + seed % 3, **settings)
+            assert_scores(scores.metrics, wanted)
+
+            # Each image goes to one rank or to two, as under a padded sampler.
+            ranks = [boresight.Evaluator(sample.truth, **settings) for _ in range(3)]
+            images = sorted(sample.found)
+            for index in random.permutation(len(images)):
+                for rank in random.integers(3, size=2):
+                    add(ranks[rank], images[index], sample.found[images[index]])
+            merged = boresight.Evaluator.from_bytes(ranks[0].to_bytes())
+            for rank in ranks[1:]:
+                merged.merge(rank.to_bytes())
+            assert merged.compute().metrics == scores.metrics
