@@ -70,29 +70,35 @@ Setting to_setting(const std::string& name, nb::handle value) {
 
 }  // namespace
 
-std::vector<Id> to_ids(nb::handle object, const char* name) {
-  if (!is_given(object)) return {};
-  if (PyLong_Check(object.ptr()) || PyFloat_Check(object.ptr()) || PyUnicode_Check(object.ptr()))
-    return {*to_id(object)};
-  std::vector<Id> ids;
-  if (is_list(object)) {
-    for (const nb::handle item : object) {
-      std::optional<Id> id = to_id(item);
-      if (!id)
-        fail("{} holds {}, where a number or a string belongs", name,
-             detail::quote(nb::repr(item).c_str()));
-      ids.push_back(std::move(*id));
-    }
-    return ids;
-  }
+OwnedIds::OwnedIds(nb::handle object, const char* name) {
+  if (!is_given(object)) return;
+  const auto add = [&](nb::handle item) {
+    std::optional<Id> id = to_id(item);
+    if (!id)
+      fail("{} holds {}, where a number or a string belongs", name,
+           detail::quote(nb::repr(item).c_str()));
+    ids_.push_back(std::move(*id));
+  };
   HostArray array;
-  const bool plain = nb::try_cast(object, array, false) &&
-                     (array.dtype() == nb::dtype<int64_t>() ||
-                      array.dtype() == nb::dtype<int32_t>() || array.dtype() == nb::dtype<float>());
-  if (!plain && nb::hasattr(object, "tolist")) return to_ids(object.attr("tolist")(), name);
-  const std::vector<int64_t> integers =
-      column_from<int64_t>(plain ? array : host_array(object, name), name);
-  return {integers.begin(), integers.end()};
+  if (PyLong_Check(object.ptr()) || PyFloat_Check(object.ptr()) || PyUnicode_Check(object.ptr())) {
+    add(object);
+  } else if (is_list(object)) {
+    for (const nb::handle item : object) add(item);
+  } else if (const bool numeric =
+                 nb::try_cast(object, array, false) && array.dtype() != nb::dtype<uint64_t>();
+             !numeric && nb::hasattr(object, "tolist")) {
+    *this = OwnedIds(object.attr("tolist")(), name);
+  } else {
+    integers_ = column_from<int64_t>(
+        numeric && array.dtype() == nb::dtype<int64_t>() ? array : host_array(object, name), name);
+  }
+}
+
+std::vector<Id> to_ids(nb::handle object, const char* name) {
+  const OwnedIds owned(object, name);
+  std::vector<Id> ids(owned.view().size());
+  for (size_t i = 0; i < ids.size(); ++i) ids[i] = owned.view()[i];
+  return ids;
 }
 
 OwnedInstances::OwnedInstances(const RowArguments& given)
@@ -101,7 +107,7 @@ OwnedInstances::OwnedInstances(const RowArguments& given)
       scores_(column_from<double>(given.scores, "scores")),
       keypoints_(keypoints_from(given.keypoints)),
       areas_(column_from<double>(given.areas, "areas")),
-      category_ids_(to_ids(given.category_ids, "category_ids")),
+      category_ids_(given.category_ids, "category_ids"),
       crowd_(column_from<uint8_t>(given.crowd, "crowd")),
       ignore_(column_from<uint8_t>(given.ignore, "ignore")),
       track_ids_(column_from<int64_t>(given.track_ids, "track_ids")),

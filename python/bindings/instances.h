@@ -13,14 +13,26 @@ struct RowArguments {
   nb::handle track_ids, difficulty;
 };
 
+/// From one id, a list of them, or an array of numbers or of strings.
+class OwnedIds {
+ public:
+  OwnedIds(nb::handle object, const char* name);
+
+  [[nodiscard]] Ids view() const { return ids_.empty() ? Ids(integers_) : Ids(ids_); }
+
+ private:
+  std::vector<Id> ids_;
+  std::vector<int64_t> integers_;
+};
+
 /// Holds converted arguments. Make and destroy it with the GIL; view() needs none.
 class OwnedInstances {
  public:
   explicit OwnedInstances(const RowArguments& given);
 
   [[nodiscard]] Instances view() const {
-    return {boxes_xyxy_, boxes_xywh_, scores_, category_ids_, masks_,     keypoints_,
-            areas_,      crowd_,      ignore_, track_ids_,    difficulty_};
+    return {boxes_xyxy_, boxes_xywh_, scores_, category_ids_.view(), masks_,     keypoints_,
+            areas_,      crowd_,      ignore_, track_ids_,           difficulty_};
   }
 
  private:
@@ -29,7 +41,7 @@ class OwnedInstances {
   void add_rle(nb::handle rle);
 
   std::vector<double> boxes_xyxy_, boxes_xywh_, scores_, keypoints_, areas_;
-  std::vector<Id> category_ids_;
+  OwnedIds category_ids_;
   std::vector<Mask> masks_;
   std::vector<uint8_t> crowd_, ignore_;
   std::vector<int64_t> track_ids_, difficulty_;
@@ -42,7 +54,7 @@ class OwnedInstances {
   return object.is_valid() && !object.is_none();
 }
 
-/// From one id, a list of them, or an array of whole numbers or of strings.
+/// As for OwnedIds.
 [[nodiscard]] std::vector<Id> to_ids(nb::handle object, const char* name);
 
 /// The x, y and z of `poses` poses, from [poses, J, 3 or more], or for one pose from [J, 3 or

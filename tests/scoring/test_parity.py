@@ -133,3 +133,31 @@ def test_per_class_scores_are_those_of_each_class_alone(tmp_path):
         stats = reference(*paths, catIds=[category])["stats"]
         assert list(per_class[f"class {category}"].values()) == [*stats[:3], stats[8]]
     assert per_class["class 40"]["AP"] is None
+
+
+@pytest.mark.parametrize("iou_type", IOU_TYPES)
+@pytest.mark.parametrize("twist", ["none", "no boxes", "late image", "late boxless", "late fault"])
+def test_a_long_file_read_in_pieces_equals_it_read_whole(tmp_path, iou_type, twist):
+    """Results that come image by image are matched as they are read. Wrapped ones never are."""
+    truth, results = random_scene(5)
+    results.sort(key=lambda record: record["image_id"])
+    for index, record in enumerate(results):
+        record["padding"] = " " * (5_000_000 if index == 40 else 50_000)
+        if twist == "no boxes" or (twist == "late boxless" and index > 90):
+            del record["bbox"]
+    if twist == "late image":
+        results.append(results.pop(0))
+    if twist == "late fault":
+        results[-1]["image_id"] = 999
+        with pytest.raises(boresight.InvalidInput, match=f"record {len(results)} "):
+            boresight.evaluate(*write_pair(tmp_path, truth, results), iou_type=iou_type, threads=1)
+        return
+    whole = boresight.Evaluator(
+        write_pair(tmp_path, truth, {"annotations": results})[0], iou_type=iou_type
+    )
+    whole.add_file(tmp_path / "dt.json")
+    write_pair(tmp_path, truth, results)
+    for threads in (1, 2):
+        pieces = boresight.Evaluator(tmp_path / "gt.json", iou_type=iou_type, threads=threads)
+        pieces.add_file(tmp_path / "dt.json")
+        assert pieces.to_bytes() == whole.to_bytes()

@@ -24,7 +24,7 @@ bool is_nested(nb::handle scores) {
   return host_array(scores, "scores").ndim() > 1;
 }
 
-Table detections_table(const std::vector<Id>& ids, const RowArguments& rows) {
+Table detections_table(const Ids& ids, const RowArguments& rows) {
   const OwnedInstances owned(rows);
   const Unlocked unlocked;
   return table_from(ids, owned.view(), detail::Side::kDetections);
@@ -32,7 +32,8 @@ Table detections_table(const std::vector<Id>& ids, const RowArguments& rows) {
 
 // One image; or a batch, with an entry for each image in every argument; or an image id per row.
 std::vector<Table> detections_tables(nb::handle image_id, const RowArguments& rows) {
-  const std::vector<Id> ids = to_ids(image_id, "image_id");
+  const OwnedIds owned_ids(image_id, "image_id");
+  const Ids ids = owned_ids.view();
   if (image_id.is_none()) detail::fail("image_id is None; give the id that the ground truth has");
   const bool single = PyLong_Check(image_id.ptr()) || PyUnicode_Check(image_id.ptr()) ||
                       (nb::hasattr(image_id, "ndim") && nb::cast<int>(image_id.attr("ndim")) == 0);
@@ -43,7 +44,8 @@ std::vector<Table> detections_tables(nb::handle image_id, const RowArguments& ro
       tables.push_back(detections_table(ids, rows));
       return tables;
     }
-    for (const Id& id : ids) tables.push_back(detections_table({id}, rows));
+    for (size_t i = 0; i < ids.size(); ++i)
+      tables.push_back(detections_table(std::array{ids[i]}, rows));
     return tables;
   }
   for (size_t i = 0; i < ids.size(); ++i) {
@@ -58,16 +60,16 @@ std::vector<Table> detections_tables(nb::handle image_id, const RowArguments& ro
                      nb::len(sequence), ids.size());
       return sequence[nb::int_(i)];
     };
-    tables.push_back(detections_table({ids[i]}, {entry(rows.boxes_xyxy, "boxes_xyxy"),
-                                                 entry(rows.boxes_xywh, "boxes_xywh"),
-                                                 entry(rows.scores, "scores"),
-                                                 entry(rows.category_ids, "category_ids"),
-                                                 entry(rows.masks, "masks"),
-                                                 entry(rows.keypoints, "keypoints"),
-                                                 {},
-                                                 {},
-                                                 {},
-                                                 entry(rows.track_ids, "track_ids")}));
+    tables.push_back(detections_table(std::array{ids[i]}, {entry(rows.boxes_xyxy, "boxes_xyxy"),
+                                                           entry(rows.boxes_xywh, "boxes_xywh"),
+                                                           entry(rows.scores, "scores"),
+                                                           entry(rows.category_ids, "category_ids"),
+                                                           entry(rows.masks, "masks"),
+                                                           entry(rows.keypoints, "keypoints"),
+                                                           {},
+                                                           {},
+                                                           {},
+                                                           entry(rows.track_ids, "track_ids")}));
   }
   return tables;
 }

@@ -12,7 +12,9 @@ namespace {
 constexpr size_t kHugePage = size_t{2} << 20;
 
 #if defined(MADV_HUGEPAGE) && !defined(BORESIGHT_SANITIZED)
-constexpr size_t kMapFrom = kHugePage / 4;
+// No lower: a virtual machine that returns idle huge pages to its host takes longer to get one back
+// than to find 512 small ones.
+constexpr size_t kMapFrom = 16 * kHugePage;
 #else
 constexpr size_t kMapFrom = SIZE_MAX;
 #endif
@@ -45,15 +47,34 @@ void free_pages(void* memory, size_t bytes) noexcept {
   }
 }
 
+void prefault([[maybe_unused]] std::span<const std::byte> memory) {
+#ifdef MADV_POPULATE_WRITE
+  constexpr size_t kStep = 64 << 10;  // A multiple of every page size.
+  if (memory.size() < 2 * kStep) return;
+  memory = memory.subspan(-reinterpret_cast<uintptr_t>(memory.data()) % kStep);
+  madvise(const_cast<std::byte*>(memory.data()), memory.size() / kStep * kStep,
+          MADV_POPULATE_WRITE);
+#endif
+}
+
 void* Arena::take(size_t bytes) {
   bytes = round_up(bytes, 8);
-  if (blocks_.empty() || used_ + bytes > blocks_.back().size()) {
-    const size_t grown =
-        blocks_.empty() ? 4096 : std::min(blocks_.back().size() * 8, 2 * kHugePage);
-    blocks_.emplace_back(std::max(bytes, grown));
+  while (blocks_.empty() || used_ + bytes > blocks_.back().size()) {
+    if (spare_.empty()) {
+      const size_t grown =
+          blocks_.empty() ? 4096 : std::min(blocks_.back().size() * 4, kHugePage / 2);
+      prefault(std::as_bytes(std::span(spare_.emplace_back(std::max(bytes, grown)))));
+    }
+    blocks_.push_back(std::move(spare_.back()));
+    spare_.pop_back();
     used_ = 0;
   }
   return blocks_.back().data() + std::exchange(used_, used_ + bytes);
+}
+
+void Arena::recycle() {
+  for (Column<char>& block : blocks_) spare_.push_back(std::move(block));
+  blocks_.clear();
 }
 
 void Arena::absorb(Arena&& other) {

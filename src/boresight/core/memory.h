@@ -1,5 +1,5 @@
-// Storage for large tables. At their size page faults cost more than the work, so it asks for huge
-// pages and skips zeroing.
+// Storage for large tables. At their size page faults cost as much as the work, so it skips zeroing
+// and takes pages in bulk.
 #pragma once
 
 #include <cstddef>
@@ -10,8 +10,12 @@
 
 namespace boresight::detail {
 
+/// In huge pages, from 32 MB up.
 [[nodiscard]] void* allocate_pages(size_t bytes);
 void free_pages(void* memory, size_t bytes) noexcept;
+
+/// Maps in memory that is about to be written, for less than its page faults would cost.
+void prefault(std::span<const std::byte> memory);
 
 template <typename T>
 struct PageAllocator {
@@ -59,11 +63,14 @@ class Arena {
 
   /// Takes over `other`'s memory, which stays in place.
   void absorb(Arena&& other);
+  /// Takes back all that it handed out, to hand it out again.
+  void recycle();
 
  private:
   void* take(size_t bytes);
 
   std::vector<Column<char>> blocks_;
+  std::vector<Column<char>> spare_;
   size_t used_ = 0;  // Of the last block.
 };
 

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <mutex>
 #include <thread>
@@ -16,12 +17,21 @@
 namespace boresight::detail {
 namespace {
 
+// Loops often follow each other within microseconds, and waking a sleeping thread takes longer.
+void spin_briefly(std::unique_lock<std::mutex>& lock, const auto& done) {
+  if (done()) return;
+  lock.unlock();
+  const auto end = std::chrono::steady_clock::now() + std::chrono::microseconds(300);
+  while (!done() && std::chrono::steady_clock::now() < end) continue;
+  lock.lock();
+}
+
 struct Loop {
   const std::function<void(size_t, size_t)>& task;
   size_t count;
   size_t threads;
-  size_t joined = 1;   // Guarded by the pool's mutex,
-  size_t helping = 0;  // and so is this.
+  size_t joined = 1;  // This and `helping` change only under the pool's mutex.
+  std::atomic<size_t> helping = 0;
   std::atomic<size_t> next = 0;
   std::mutex error_mutex;
   std::exception_ptr error;
@@ -60,11 +70,13 @@ class Pool {
       loop.threads = size_ + 1;  // The system has no more threads to give.
     }
     if (loop.threads > 1) open_.push_back(&loop);
+    ++posts_;
     lock.unlock();
     posted_.notify_all();
     loop.work(0);
     lock.lock();
     std::erase(open_, &loop);
+    spin_briefly(lock, [&] { return loop.helping == 0; });
     finished_.wait(lock, [&] { return loop.helping == 0; });
   }
 
@@ -72,6 +84,7 @@ class Pool {
   void serve() {
     std::unique_lock lock(mutex_);
     for (;;) {
+      if (open_.empty()) spin_briefly(lock, [&, seen = posts_.load()] { return posts_ != seen; });
       posted_.wait(lock, [&] { return !open_.empty(); });
       Loop& loop = *open_.back();
       const size_t worker = loop.joined++;
@@ -88,6 +101,7 @@ class Pool {
   std::condition_variable posted_;
   std::condition_variable finished_;
   std::vector<Loop*> open_;
+  std::atomic<size_t> posts_ = 0;
   size_t size_ = 0;
 };
 

@@ -95,61 +95,63 @@ ImageMatches Evaluation::match_image(const Intake& intake, uint32_t image, uint3
   return worker.builder->finish(slot, worker.arena);
 }
 
-void Evaluation::match_table(Table found, std::optional<Shard> shard, Tally& tally) {
+Tally Evaluation::match_table(Table& found, Shard shard) {
   protocol_->prepare_detections(found);
-  const Intake intake(std::move(found), truth(), traits_, settings_, threads_, tally);
-  struct Job {
-    uint32_t image, slot;
-    ImageMatches matches;
-  };
-  std::vector<Job> jobs;
-  const auto in_shard = [&](uint32_t slot) {
-    return !shard || (slot == kNone ? 0 : slot % shard->count) == shard->index;
-  };
-  std::vector<bool> has_job(shard ? catalog().images.size() : 0);
+  Tally tally;
+  Intake intake(std::move(found), truth(), traits_, settings_, threads_, tally);
+  std::vector<uint32_t> images;
   for (uint32_t image = 0; image < intake.image_slot.size(); ++image) {
     const uint32_t slot = intake.image_slot[image];
-    if (slot == kSlotLeftOut || !in_shard(slot)) continue;
-    jobs.push_back({image, slot});
-    if (slot < has_job.size()) has_job[slot] = true;
+    if (slot != kSlotLeftOut && (slot == kNone ? 0 : slot % shard.count) == shard.index)
+      images.push_back(image);
   }
-  for (uint32_t slot = 0; slot < has_job.size(); ++slot) {
-    if (!has_job[slot] && in_shard(slot)) jobs.push_back({kNone, slot});
-  }
-  const size_t block = jobs.size() / (64 * threads_) + 1;
-  parallel_for((jobs.size() + block - 1) / block, threads_, [&](size_t index, size_t worker) {
-    for (Job& job :
-         std::span(jobs).subspan(index * block, std::min(block, jobs.size() - index * block))) {
-      job.matches = match_image(intake, job.image, job.slot, workers_[worker]);
-    }
+  std::vector<ImageMatches> matches(images.size());
+  parallel_for(images.size(), threads_, [&](size_t i, size_t worker) {
+    matches[i] = match_image(intake, images[i], intake.image_slot[images[i]], workers_[worker]);
   });
-  for (const Job& job : jobs) {
-    tally.images.emplace(
-        job.image == kNone ? catalog().images[job.slot] : intake.table.image_ids[job.image],
-        job.matches);
+  for (size_t i = 0; i < images.size(); ++i)
+    tally.images.emplace(intake.table.image_ids[images[i]], matches[i]);
+  found = std::move(intake.table);
+  return tally;
+}
+
+void Evaluation::cover(Shard shard, Tally& tally) {
+  const Intake nothing(Table(), truth(), traits_, settings_, 1, tally);
+  for (size_t slot = shard.index; slot < catalog().images.size(); slot += shard.count) {
+    const Id& id = catalog().images[slot];
+    if (!tally.images.contains(id))
+      tally.images.emplace(id, match_image(nothing, kNone, slot, workers_[0]));
   }
 }
 
 void Evaluation::add(Table found, std::optional<Shard> shard) {
   const std::scoped_lock lock(mutex_);
-  Tally tally;
-  match_table(std::move(found), shard, tally);
+  Tally tally = match_table(found, shard.value_or(Shard()));
+  if (shard) cover(*shard, tally);
   tally_.absorb(std::move(tally));
 }
 
 void Evaluation::add(std::vector<Table> tables) {
   const std::scoped_lock lock(mutex_);
-  Tally all;
-  for (Table& table : tables) {
-    Tally tally;
-    match_table(std::move(table), {}, tally);
-    all.absorb(std::move(tally));
-  }
-  tally_.absorb(std::move(all));
+  Tally tally;
+  for (Table& table : tables) tally.absorb(match_table(table, {}));
+  tally_.absorb(std::move(tally));
 }
 
 void Evaluation::add_file(const std::filesystem::path& results, Shard shard) {
-  add(protocol_->read_detections(results, truth(), threads_), shard);
+  const std::scoped_lock lock(mutex_);
+  Tally tally;
+  bool streamed = false;
+  try {
+    streamed = protocol_->stream_detections(
+        results, truth(), threads_, [&](Table& piece) { tally.absorb(match_table(piece, shard)); });
+  } catch (const InvalidInput&) {
+    streamed =
+        false;  // A piece cannot number its records. Read whole, the file gives the real error.
+  }
+  if (!streamed) return add(protocol_->read_detections(results, truth(), threads_), shard);
+  cover(shard, tally);
+  tally_.absorb(std::move(tally));
 }
 
 void Evaluation::reset() {
@@ -157,7 +159,7 @@ void Evaluation::reset() {
   (void)truth();
   tally_ = {};
   blanks_.clear();
-  workers_ = std::vector<Worker>(threads_);
+  for (Worker& worker : workers_) worker.arena.recycle();
 }
 
 std::vector<uint32_t> Evaluation::absent_slots() {

@@ -57,7 +57,10 @@ class Evaluation {
 
   Evaluation(const ProtocolSpec& spec, const Settings& settings, int threads);
   void set_truth(Table table);
-  void match_table(Table found, std::optional<Shard> shard, Tally& tally);
+  /// The table's images that are in the shard. `found` comes back completed.
+  [[nodiscard]] Tally match_table(Table& found, Shard shard);
+  /// Gives the shard's other images no detections.
+  void cover(Shard shard, Tally& tally);
   /// `image` is one of the intake's, or kNone for no detections.
   [[nodiscard]] ImageMatches match_image(const Intake& intake, uint32_t image, uint32_t slot,
                                          Worker& worker);

@@ -141,6 +141,13 @@ Table read_any_results(const std::filesystem::path& path, const Table* truth,
   return table;
 }
 
+bool stream_any_results(const std::filesystem::path& path, const Table& truth,
+                        const CocoReading& reading, const std::function<void(Table&)>& take) {
+  // A pipe could not be read a second time.
+  return !truth.named_by_file && std::filesystem::is_regular_file(path) && !is_yolo(path) &&
+         find_voc_annotations(path).empty() && stream_coco_results(Input(path), reading, take);
+}
+
 bool holds_results(const std::filesystem::path& path, const AnyReading& reading) {
   const bool xml = !find_voc_annotations(path).empty();
   if (!xml && is_yolo(path)) return has_confidences(find_yolo_dataset(path, reading.yolo));

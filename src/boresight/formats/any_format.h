@@ -21,6 +21,11 @@ struct AnyReading {
 [[nodiscard]] Table read_any_results(const std::filesystem::path& path, const Table* truth,
                                      const AnyReading& reading);
 
+/// stream_coco_results, where that gives what read_any_results would. Otherwise false.
+[[nodiscard]] bool stream_any_results(const std::filesystem::path& path, const Table& truth,
+                                      const CocoReading& reading,
+                                      const std::function<void(Table&)>& take);
+
 /// Whether what is at `path` has scores.
 [[nodiscard]] bool holds_results(const std::filesystem::path& path, const AnyReading& reading);
 

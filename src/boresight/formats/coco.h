@@ -1,6 +1,8 @@
 // COCO and LVIS JSON.
 #pragma once
 
+#include <functional>
+
 #include "boresight/formats/input.h"
 #include "boresight/labels/table.h"
 
@@ -19,6 +21,14 @@ struct CocoReading {
 
 /// An array of results; or JSON Lines; or an object that has them under "annotations".
 [[nodiscard]] Table read_coco_results(const Input& input, const CocoReading& reading);
+
+/// Hands the results to `take` a few whole images at a time, while they are still in the cache, and
+/// reuses their memory. A piece may also name an image whose rows come in the next.
+///
+/// False, perhaps after some pieces, if the file must be read whole: its images' records are not
+/// together, its records are not alike, or they are wrapped in an object.
+[[nodiscard]] bool stream_coco_results(const Input& input, const CocoReading& reading,
+                                       const std::function<void(Table&)>& take);
 
 /// Whether it is laid out as results are, or its first annotation has a score.
 [[nodiscard]] bool holds_coco_results(const Input& input);

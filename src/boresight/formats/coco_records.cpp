@@ -46,11 +46,21 @@ class TableBatch : public RecordBatch {
       table_.reserve(static_cast<size_t>(1.25 * static_cast<double>(rows_.size()) / share));
   }
   void clear() override { rows_.clear(); }
-  void finish() override { table_.arena->absorb(std::move(*rows_.arena)); }
+  void finish() override {
+    table_.arena->absorb(std::move(*rows_.arena));
+    table_.arena->absorb(std::move(older_));
+  }
+  void recycle() override {
+    older_.recycle();
+    std::swap(older_, *rows_.arena);
+  }
 
  protected:
   Table& table_;
   Table rows_;
+
+ private:
+  Arena older_;
 };
 
 class ImageBatch : public TableBatch {

@@ -168,6 +168,25 @@ TEST(CocoJson, RecordsLongerThanAStretchAreReadWhole) {
   }
 }
 
+TEST(CocoJson, StreamedPiecesHoldWholeImagesWithTheirShapes) {
+  std::vector<std::string> records;
+  for (int i = 0; i < 3000; ++i)
+    records.push_back(
+        str(R"({{"image_id":{},"keypoints":[{},0,1],"score":1}})", i < 900 ? 0 : i / 7, i));
+  for (const size_t threads : {1, 3}) {
+    std::vector<double> seen;
+    const auto take = [&](const Table& piece) {
+      EXPECT_TRUE(seen.empty() || seen.size() % 7 == 0 || seen.size() == 900);
+      EXPECT_LT(piece.size(), 1200);
+      for (size_t row = 0; row < piece.size(); ++row) seen.push_back(piece.pose(row)[0]);
+    };
+    EXPECT_TRUE(
+        stream_coco_results(Input(joined(records, "\n"), "dt"), {true, true, threads, 300}, take));
+    ASSERT_EQ(seen.size(), records.size());
+    for (size_t i = 0; i < seen.size(); ++i) ASSERT_EQ(seen[i], i);
+  }
+}
+
 TEST(CocoJson, EveryTruncationIsRefusedWithItsByte) {
   const std::string text =
       R"({"info":{"a":[1.5]},"images":[{"id":1}],"annotations":[{"image_id":1,"category_id":2,"bbox":[1,2,3,4.5]}]})";

@@ -50,6 +50,8 @@ class RecordBatch {
   virtual void clear() = 0;
   /// Called once, on the caller's thread, when the whole list has been read.
   virtual void finish() {}
+  /// What it committed before the previous call is no longer in use.
+  virtual void recycle() {}
 };
 
 struct RecordList {
@@ -58,6 +60,9 @@ struct RecordList {
   size_t threads = 1;
   size_t stretch = size_t{256} << 10;  ///< Bytes for a thread to take at a time.
   std::function<std::unique_ptr<RecordBatch>()> make_batch;
+  /// Optional. Called between rounds of a few stretches a thread, while nothing else runs. Returns
+  /// whether the batches may recycle.
+  std::function<bool()> between_rounds;
 };
 
 class JsonFile {

@@ -16,6 +16,7 @@ namespace boresight::detail {
 namespace {
 
 constexpr uint64_t kNoOffset = UINT64_MAX;
+constexpr size_t kStretchesPerRound = 8;
 constexpr size_t kOverhang = 8 << 10;  // Loaded past a stretch, for its last record.
 
 struct Stretch {
@@ -41,9 +42,15 @@ class RecordReader {
 
   uint64_t run() {
     const size_t count = (input_.size() - start_) / list_.stretch + 1;
-    parallel_for(count, list_.threads, [&](size_t index, size_t worker) {
-      if (!ended_) take(index, windows_[worker]);
-    });
+    const size_t round = list_.between_rounds ? kStretchesPerRound * list_.threads : count;
+    for (size_t first = 0; !ended_ && first < count; first += round) {
+      if (first > 0 && list_.between_rounds()) {
+        for (const auto& batch : spare_) batch->recycle();
+      }
+      parallel_for(std::min(round, count - first), list_.threads, [&](size_t index, size_t worker) {
+        if (!ended_) take(first + index, windows_[worker]);
+      });
+    }
     for (auto& [index, stretch] : waiting_) spare_.push_back(std::move(stretch.batch));
     for (const auto& batch : spare_) batch->finish();
     return next_;

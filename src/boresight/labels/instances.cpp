@@ -31,7 +31,7 @@ StoredMask store_mask(const Mask& mask, MaskCodec& codec, Arena& arena) {
 }
 
 // The number of rows, once all the arrays agree on it.
-size_t count_rows(std::span<const Id> image_ids, const Instances& rows, Side side,
+size_t count_rows(const Ids& image_ids, const Instances& rows, Side side,
                   const std::string& source) {
   const auto refuse = [&](const std::string& problem) {
     fail("{}{}: {}", source, image_ids.size() == 1 ? " of image " + show(image_ids[0]) : "",
@@ -91,8 +91,7 @@ void store_keypoints(Table& table, std::span<const double> values, Side side) {
   }
 }
 
-Table table_of_joints(Table table, std::span<const Id> image_ids, const Instances& rows,
-                      Side side) {
+Table table_of_joints(Table table, const Ids& image_ids, const Instances& rows, Side side) {
   const size_t count = image_ids.size();
   if (count == 0 || rows.joints.size() % (3 * count) != 0 ||
       (!rows.ignore.empty() && rows.ignore.size() != count)) {
@@ -120,7 +119,7 @@ Table table_of_joints(Table table, std::span<const Id> image_ids, const Instance
 
 }  // namespace
 
-Table table_from(std::span<const Id> image_ids, const Instances& rows, Side side) {
+Table table_from(const Ids& image_ids, const Instances& rows, Side side) {
   Table table{.source = side == Side::kTruth ? "ground truth" : "detections", .row_noun = "row"};
   if (!rows.joints.empty()) return table_of_joints(std::move(table), image_ids, rows, side);
   const size_t count = count_rows(image_ids, rows, side, table.source);
@@ -135,9 +134,15 @@ Table table_from(std::span<const Id> image_ids, const Instances& rows, Side side
   table.flags.resize(count, boxes.empty() ? kNoBox : 0);
   if (!boxes.empty()) std::memcpy(table.box.data(), boxes.data(), boxes.size_bytes());
   for (size_t row = 0; row < count; ++row) {
-    if (image_ids.size() > 1) table.image[row] = table.intern_image(image_ids[row]);
-    table.category[row] =
-        table.intern_category(rows.category_ids.empty() ? kClassless : rows.category_ids[row]);
+    if (image_ids.size() > 1) {
+      table.image[row] = image_ids.integers().empty()
+                             ? table.intern_image(image_ids[row])
+                             : table.intern_image(image_ids.integers()[row]);
+    }
+    const Ids& classes = rows.category_ids;
+    table.category[row] = classes.integers().empty()
+                              ? table.intern_category(classes.empty() ? kClassless : classes[row])
+                              : table.intern_category(classes.integers()[row]);
     if (side == Side::kDetections) continue;
     if (rows.areas.empty()) table.flags[row] |= kNoArea;
     if (!rows.crowd.empty() && rows.crowd[row] != 0) table.flags[row] |= kCrowd;

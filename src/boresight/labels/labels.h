@@ -1,6 +1,7 @@
 // Ground truth and detections from arrays, image by image.
 #pragma once
 
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -40,13 +41,36 @@ using PolygonMask = std::vector<std::vector<double>>;
 
 using Mask = std::variant<PixelMask, RleMask, PolygonMask>;
 
+/// A view of ids: an array of Id, or of 64-bit integers.
+class Ids {
+ public:
+  Ids() = default;
+  Ids(const Id* first, size_t count) : ids_(first, count) {}
+  template <typename Array>
+    requires std::convertible_to<const Array&, std::span<const Id>>
+  Ids(const Array& ids) : ids_(ids) {}
+  template <typename Array>
+    requires std::convertible_to<const Array&, std::span<const int64_t>>
+  Ids(const Array& integers) : integers_(integers) {}
+
+  [[nodiscard]] size_t size() const { return ids_.size() + integers_.size(); }
+  [[nodiscard]] bool empty() const { return size() == 0; }
+  [[nodiscard]] Id operator[](size_t i) const { return ids_.empty() ? Id(integers_[i]) : ids_[i]; }
+  /// Empty for an array of Id.
+  [[nodiscard]] std::span<const int64_t> integers() const { return integers_; }
+
+ private:
+  std::span<const Id> ids_;
+  std::span<const int64_t> integers_;
+};
+
 /// One image's N objects or detections, in pixels. Leave empty what you do not have.
 /// The values are copied by the call that takes them.
 struct Instances {
   std::span<const double> boxes_xyxy;  ///< N x 4. Give boxes in one of these two forms.
   std::span<const double> boxes_xywh;
   std::span<const double> scores;  ///< Detections only.
-  std::span<const Id> category_ids;
+  Ids category_ids;
   std::span<const Mask> masks;
   std::span<const double> keypoints;  ///< N x K x 3: x, y and visibility.
   std::span<const double> areas;      ///< Ground truth only. By default the mask's, else the box's.

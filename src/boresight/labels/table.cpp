@@ -118,6 +118,24 @@ void Table::drop_marked_rows() {
   for_each_value_column(compact, *this);
 }
 
+Table Table::split_off(size_t first) {
+  Table tail;
+  for (size_t row = first; row < size(); ++row) {
+    tail.image.push_back(tail.intern_image(image_ids[image[row]]));
+    tail.category.push_back(tail.intern_category(category_ids[category[row]]));
+  }
+  for_each_value_column(
+      [&](auto& mine, auto& theirs) {
+        if (mine.size() <= first) return;
+        detail::append(theirs, std::span(mine).subspan(first));
+        mine.resize(first);
+      },
+      *this, tail);
+  image.resize(first);
+  category.resize(first);
+  return tail;
+}
+
 void Table::reserve(size_t rows) {
   image.reserve(rows);
   category.reserve(rows);

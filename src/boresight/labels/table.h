@@ -130,6 +130,8 @@ struct Table {
   void rename_categories(const Renaming& rename);
   /// Drops the rows whose `image` or `category` has been set to kNone.
   void drop_marked_rows();
+  /// Moves the rows from `first` on to a new table, whose arena does not hold their shapes.
+  [[nodiscard]] Table split_off(size_t first);
   /// Makes room for `rows` in each column that is in use.
   void reserve(size_t rows);
   /// Forgets the rows, images and categories, but keeps the arena and the columns' memory.

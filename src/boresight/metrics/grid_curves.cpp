@@ -189,10 +189,17 @@ GridCurves accumulate(std::span<const ImageMatches* const> images, size_t catego
   const CurveTargets out{
       allocate_array(curves.precision, shape), allocate_array(curves.scores, shape),
       allocate_array(curves.recall, {shape[0], shape[2], shape[3], shape[4]}), categories};
-  Ranking ranking(images, categories, grid.lanes());
+  std::optional<Ranking> ranking;
+  parallel_for(3, threads, [&](size_t task, size_t) {
+    if (task == 0) {
+      ranking.emplace(images, categories, grid.lanes());
+    } else {
+      prefault(std::as_bytes((task == 1 ? curves.precision : curves.scores).values));
+    }
+  });
   std::vector<CurveDrawer> drawers(threads, CurveDrawer(grid));
   parallel_for(categories, threads, [&](size_t category, size_t worker) {
-    drawers[worker].draw(ranking, category, out);
+    drawers[worker].draw(*ranking, category, out);
   });
   return curves;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <memory>
 
 #include "boresight/core/scores.h"
@@ -63,6 +64,14 @@ class Protocol {
                                          size_t threads) const = 0;
   [[nodiscard]] virtual Table read_detections(const std::filesystem::path& path, const Truth& truth,
                                               size_t threads) const = 0;
+
+  /// Optional, and faster: the same detections in pieces of whole images. If it returns false, at
+  /// any point, the pieces are dropped and read_detections is used.
+  [[nodiscard]] virtual bool stream_detections(const std::filesystem::path& /*path*/,
+                                               const Truth& /*truth*/, size_t /*threads*/,
+                                               const std::function<void(Table&)>& /*take*/) const {
+    return false;
+  }
 
   /// Every table passes through one of these, whether from a file or from arrays. They may respell
   /// its ids, and drop what the settings leave out.

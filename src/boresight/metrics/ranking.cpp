@@ -29,6 +29,8 @@ Ranking::Ranking(std::span<const ImageMatches* const> images, size_t categories,
   std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
   outcomes_.resize(starts_.back());
   keys_.resize(starts_.back());
+  prefault(std::as_bytes(std::span(outcomes_)));
+  prefault(std::as_bytes(std::span(keys_)));
   for_each_detection([&](DetectionOutcome outcome) {
     const size_t at = starts_[outcome.category() + 1]++;
     outcomes_[at] = outcome;

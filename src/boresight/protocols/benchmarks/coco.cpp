@@ -69,6 +69,12 @@ class CocoProtocol : public Protocol {
     return read_any_results(path, &truth.table, reading);
   }
 
+  [[nodiscard]] bool stream_detections(const std::filesystem::path& path, const Truth& truth,
+                                       size_t threads,
+                                       const std::function<void(Table&)>& take) const override {
+    return stream_any_results(path, truth.table, {masks_ || mask_area_, poses_, threads}, take);
+  }
+
   [[nodiscard]] std::vector<std::string> check(const Truth& truth) const override {
     std::vector<std::string> warnings;
     if (masks_) warnings = check_truth_masks(truth);
