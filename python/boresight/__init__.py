@@ -1,7 +1,7 @@
 """Boresight scores, runs, feeds and ships vision models."""
 
 from boresight import _core
-from boresight._clips import ClipDataset
+from boresight._clips import ClipDataset, open_clips
 from boresight._communicator import Communicator
 from boresight._core import (
     Detections,
@@ -63,6 +63,7 @@ __all__ = [
     "UniformSampler",
     "evaluate",
     "inspect_checkpoint",
+    "open_clips",
     "read_image",
     "read_image_size",
     "signed_distance",

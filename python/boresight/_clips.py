@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from boresight import _core
+from boresight._arrays import to_host
 from boresight._errors import InvalidInput
 
 Target = dict[str, Any]
@@ -120,6 +121,46 @@ class ClipDataset:
         """Each sample's id, without decoding anything."""
         return [str(self._native.frame_id(index)) for index in range(len(self))]
 
+    def evaluator(
+        self, protocol: str | None = None, *, threads: int = 0, **settings: object
+    ) -> _core.Evaluator:
+        """An Evaluator of this split: "frames" (the default), "frames-act" or "tubes"; or for AVA,
+        "ava-slowfast" (the default) or "ava". `prediction` makes the arguments of its `add`."""
+        if protocol is not None:
+            settings["protocol"] = protocol
+        return self._native.evaluator(threads, **settings)
+
+    def prediction(
+        self, frame_id: str, target: Target, boxes: Any, scores: Any, labels: Any = None
+    ) -> dict[str, Any]:
+        """`Evaluator.add`'s arguments, from one clip's detections in the targets' own form.
+
+        `boxes` is [N, 4], as fractions. Give `scores` and `labels` as [N], or `scores` alone as
+        [N, num_classes].
+        """
+        if self._native.options.augment:
+            raise InvalidInput(
+                "augmented clips cannot be scored; make the dataset with augment=False"
+            )
+        boxes, scores = to_host(boxes, "boxes"), to_host(scores, "scores")
+        boxes = boxes.reshape(0, 4) if boxes.size == 0 else boxes
+        if boxes.shape[1:] != (4,):
+            raise InvalidInput(f"boxes is {list(boxes.shape)}; give [N, 4]")
+        if labels is None:
+            if scores.shape != (len(boxes), self.num_classes) and (scores.size or len(boxes)):
+                wanted = [len(boxes), self.num_classes]
+                raise InvalidInput(f"scores is {list(scores.shape)}; give {wanted}, or labels too")
+            labels = np.tile(np.arange(self.num_classes), len(boxes))
+            boxes, scores = boxes.repeat(self.num_classes, axis=0), scores.ravel()
+        if not self._native.is_multi_label:  # AVA is scored in fractions.
+            boxes = boxes * ([target["width"], target["height"]] * 2)
+        return {
+            "image_id": frame_id,
+            "boxes_xyxy": boxes,
+            "scores": scores,
+            "category_ids": to_host(labels, "labels") + np.int64(1),
+        }
+
     def __len__(self) -> int:
         return len(self._native)
 
@@ -150,3 +191,17 @@ class ClipDataset:
 
         ids, clips, targets = zip(*samples, strict=True)
         return list(ids), default_collate(clips), [as_tensors(target) for target in targets]
+
+
+def open_clips(
+    name: str,
+    root: str | os.PathLike[str],
+    split: str = "test",
+    *,
+    protocol: str | None = None,
+    **options: Unpack[ClipOptions],
+) -> tuple[ClipDataset, _core.Evaluator]:
+    """A dataset ("ucf24", "jhmdb" or "ava") and the Evaluator that scores detections on it."""
+    options.setdefault("all_frames", protocol in ("tubes", "frames-act"))
+    clips = ClipDataset(name, root, split, **options)
+    return clips, clips.evaluator(protocol)

@@ -1,6 +1,7 @@
 """Batches of clips, decoded ahead on native threads."""
 
 import warnings
+import zlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -104,6 +105,11 @@ class Loader:
     def set_epoch(self, epoch: int, start: int = 0) -> None:
         """Make the next pass give `epoch`, without decoding its first `start` batches."""
         self.sampler.set_epoch(epoch, natural(start, "start") * self._options[0])
+
+    def _fingerprint(self, epoch: int) -> int:
+        """A checksum of the epoch's batches, by which a resumed run notices that they changed."""
+        draws = np.asarray(self.sampler._native().draws(epoch, 0))
+        return zlib.crc32(draws.tobytes(), self._options[0])
 
     def __len__(self) -> int:
         """This rank's batches in a whole epoch."""

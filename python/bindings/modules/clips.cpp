@@ -1,8 +1,10 @@
 #include <nanobind/stl/pair.h>
 
+#include "bindings/instances.h"
 #include "bindings/support.h"
 #include "boresight/core/memory.h"
 #include "boresight/core/text.h"
+#include "boresight/loader/clip_evaluator.h"
 #include "boresight/loader/clip_reader.h"
 #include "boresight/loader/loader.h"
 
@@ -164,6 +166,15 @@ void bind_clip_dataset(nb::module_& module) {
       .def_prop_ro("is_training_split", &ClipDataset::is_training_split)
       .def("frame_id", &ClipDataset::frame_id)
       .def("read", read_clips)
+      .def_prop_ro("is_multi_label", &ClipDataset::is_multi_label)
+      .def(
+          "evaluator",
+          [](const ClipDataset& self, int threads, const nb::kwargs& keywords) {
+            const Settings settings = to_settings(keywords);
+            const Unlocked unlocked;
+            return evaluator_for(self, settings, threads);
+          },
+          "threads"_a, "settings"_a)
       .def(
           "describe_draw",
           [](const ClipDataset& self, uint64_t seed, int width, int height) {

@@ -11,6 +11,7 @@ import torch
 import torch.distributed as dist
 from torch.utils.data import DataLoader, IterableDataset
 
+from boresight._loader import Loader
 from boresight.torch._distributed import is_distributed
 from boresight.torch._random import derive_seed, random_state_kept, seed_host
 from boresight.torch._workers import iterate
@@ -135,6 +136,8 @@ class Batches:
         return self._planned[1]
 
     def _fingerprint(self, epoch: int) -> int | None:
+        if isinstance(self._loader, Loader) and epoch >= 0:
+            return self._loader._fingerprint(epoch)
         if self._seeded is None or epoch < 0:
             return None
         checksum = 0
@@ -155,6 +158,7 @@ class Batches:
                 yield batch, len(indices) if batched else count_samples(batch) or 1
             return
         if self._can_seek():
+            self._planned = epoch, []
             self._loader.set_epoch(epoch, start=chosen.start)
             batches = iter(self._loader)
         else:

@@ -1,1 +1,2 @@
-boresight_module(loader THREADED USES formats image PUBLIC clips.h loader.h sampler.h)
+boresight_module(loader THREADED USES eval image
+  PUBLIC clip_evaluator.h clips.h loader.h sampler.h)

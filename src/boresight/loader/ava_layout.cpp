@@ -1,8 +1,8 @@
 // AVA v2.2 as PySlowFast and YOWOv2 lay it out: frames/, frame_lists/ and annotations/.
 #include <algorithm>
-#include <set>
 
 #include "boresight/core/text.h"
+#include "boresight/formats/ava.h"
 #include "boresight/loader/clip_index.h"
 
 namespace boresight::detail {
@@ -54,17 +54,6 @@ int second_in(const TextRows& row) {
   return static_cast<int>(second);
 }
 
-std::set<std::pair<std::string, int>> read_exclusions(const std::filesystem::path& path) {
-  std::set<std::pair<std::string, int>> excluded;
-  const std::string text = read_text(path);
-  TextRows row(text, path.native(), TextRows::kCommas);
-  for (row.skip_header("video timestamp", 2); row.next();) {
-    row.require(2, 2, "video,timestamp");
-    excluded.emplace(row[0], second_in(row));
-  }
-  return excluded;
-}
-
 void add_ava_row(const ClipIndex& index, const TextRows& row, std::vector<Actor>& actors) {
   const std::array xyxy = {row.number(2, "x1"), row.number(3, "y1"), row.number(4, "x2"),
                            row.number(5, "y2")};
@@ -91,7 +80,7 @@ void read_ava_layout(ClipIndex& index) {
   const std::string_view split = index.training_split ? "train" : "val";
   const std::filesystem::path list = index.root / "frame_lists" / str("{}.csv", split);
   const VideoNumbers numbers = read_frame_list(index, list);
-  const auto excluded = read_exclusions(
+  const std::vector<Id> excluded = read_ava_exclusions(
       ava_annotation_file(index, str("ava_{}_excluded_timestamps_v2.2.csv", split)));
   const int every = index.training_split || index.options.all_frames ? 1 : 4;
 
@@ -103,7 +92,7 @@ void read_ava_layout(ClipIndex& index) {
     if (row.size() == 2) continue;  // Declares a frame without people.
     row.require(6, 8, "video,timestamp,x1,y1,x2,y2,action,person");
     const int second = second_in(row);
-    if (second % every != 0 || excluded.contains({std::string(row[0]), second})) continue;
+    if (second % every != 0) continue;
     const auto video = numbers.find(row[0]);
     if (video == numbers.end()) {
       row.refuse(str("the video {} is not in {}; list its frames there, or remove its rows",
@@ -111,19 +100,19 @@ void read_ava_layout(ClipIndex& index) {
     }
     add_ava_row(index, row, actors[{video->second, second}]);
   }
-  if (actors.empty()) {
-    fail("{}: no key frame is left{}", printable(annotations.native()),
-         every == 1 ? ""
-                    : ". Validation keeps the seconds divisible by 4, unless all_frames is set");
-  }
-
   std::vector<std::string> late;
   for (auto& [place, people] : actors) {
     const auto [video, second] = place;
     const int frame = (second - kFirstSecond) * kFramesPerSecond;
-    index.keys.push_back(
-        {str("{},{:04}", index.videos[video].name, second), video, frame, std::move(people)});
+    const Id id = AvaFrame{index.videos[video].name, static_cast<double>(second)}.id();
+    if (std::ranges::find(excluded, id) != excluded.end()) continue;
+    index.keys.push_back({id.str(), video, frame, std::move(people)});
     if (frame > index.videos[video].last_frame + 1) late.push_back(index.keys.back().id);
+  }
+  if (index.keys.empty()) {
+    fail("{}: no key frame is left{}", printable(annotations.native()),
+         every == 1 ? ""
+                    : ". Validation keeps the seconds divisible by 4, unless all_frames is set");
   }
   if (!late.empty()) {
     index.warnings.push_back(

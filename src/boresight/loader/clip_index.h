@@ -31,6 +31,7 @@ struct KeyFrame {
   uint32_t video = 0;
   int frame = 0;
   std::vector<Actor> actors;
+  bool listed = true;  ///< False if only `all_frames` made it a key frame.
 };
 
 struct ClipIndex {

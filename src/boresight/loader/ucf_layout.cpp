@@ -6,7 +6,7 @@
 
 #include "boresight/core/parallel.h"
 #include "boresight/core/text.h"
-#include "boresight/formats/input.h"
+#include "boresight/formats/tube_files.h"
 #include "boresight/loader/clip_index.h"
 
 namespace boresight::detail {
@@ -18,7 +18,8 @@ namespace fs = std::filesystem;
 int frame_number_of(std::string_view name) {
   int number = 0;
   const char* const end = std::from_chars(name.data(), name.data() + name.size(), number).ptr;
-  const bool sound = name.substr(end - name.data()).starts_with('.') && number < 10'000'000;
+  const bool sound =
+      name.substr(end - name.data()).starts_with('.') && number <= int{VideoFrame::kLast};
   return sound ? std::max(number, 0) : 0;
 }
 
@@ -33,9 +34,8 @@ void for_each_entry(const fs::path& folder, const auto& action) {
 }
 
 KeyFrame key_frame_of(const ClipIndex& index, uint32_t video, int frame) {
-  std::string name = index.videos[video].name;
-  std::ranges::replace(name, '/', '_');
-  return {str("{}_{:05}", name, frame), video, frame};
+  const VideoFrame name = {video_key(index.videos[video].name), static_cast<uint32_t>(frame)};
+  return {name.id().str(), video, frame};
 }
 
 ClipVideo ucf_video(const ClipIndex& index, const std::string& name) {
@@ -100,7 +100,10 @@ void make_every_frame_a_key(ClipIndex& index) {
       last = std::max(last, frame_number_of(entry.path().filename().native()));
     });
     const size_t first = index.keys.size();
-    for (int frame = 1; frame <= last; ++frame) index.keys.push_back(key_frame_of(index, v, frame));
+    for (int frame = 1; frame <= last; ++frame) {
+      index.keys.push_back(key_frame_of(index, v, frame));
+      index.keys.back().listed = false;
+    }
     for (KeyFrame& key : listed[v]) index.keys[first + key.frame - 1] = std::move(key);
   }
 }

@@ -1,0 +1,92 @@
+#include "boresight/loader/clip_evaluator.h"
+
+#include <algorithm>
+
+#include "boresight/core/text.h"
+#include "boresight/formats/tube_files.h"
+#include "boresight/loader/clip_index.h"
+
+namespace boresight {
+namespace detail {
+namespace {
+
+// Without `every_frame`, only the key frames that the dataset's own list has.
+Table truth_from_keys(const ClipIndex& index, bool every_frame) {
+  Table truth{.source = printable(index.root.native()), .boxes_are_corners = true};
+  for (const KeyFrame& key : index.keys) {
+    if ((!key.listed && !every_frame) || truth.image_ids.find(key.id) != kNone) continue;
+    truth.list_image(key.id);
+    for (const Actor& actor : key.actors) {
+      for (const int number : actor.classes) {
+        truth.list_category(number + 1);
+        truth.add_row(truth.image_ids.find(key.id), truth.category_ids.find(number + 1),
+                      actor.xyxy);
+      }
+    }
+  }
+  return truth;
+}
+
+// Label files do not say which box is whose, so they make tubes only of lone actors.
+Table tubes_from_keys(const ClipIndex& index, const std::filesystem::path& wanted) {
+  for (const KeyFrame& key : index.keys) {
+    std::set<int> classes;
+    for (const Actor& actor : key.actors) {
+      if (classes.insert(actor.classes[0]).second) continue;
+      fail(
+          "the frame {} has several actors of one class, so its labels cannot be joined into "
+          "tubes. Put the dataset's tubes in {}",
+          quote(key.id), printable(wanted.native()));
+    }
+  }
+  return truth_from_keys(index, true);
+}
+
+Table tubes_of(const ClipIndex& index) {
+  const std::filesystem::path file = index.root / "splitfiles" / "finalAnnots.mat";
+  if (std::error_code absent; !exists(file, absent)) return tubes_from_keys(index, file);
+  std::set<std::string> videos;
+  for (const ClipVideo& video : index.videos) videos.insert(video_key(video.name));
+  Table truth = read_tubes(file, {Side::kTruth, &videos});
+  for (const Id& frame : truth.image_ids.ids()) videos.erase(VideoFrame::of(frame.str())->video);
+  if (!videos.empty()) {
+    truth.warnings.push_back(str("{} has no tube for {}, such as {}.", printable(file.native()),
+                                 counted(videos.size(), "video"), quote(*videos.begin())));
+  }
+  for (const KeyFrame& key : index.keys) truth.list_image(key.id);
+  return truth;
+}
+
+Table truth_for(const ClipIndex& index, const std::string& protocol, const Settings& settings) {
+  if (index.multi_label ? protocol != "ava" && protocol != "ava-slowfast"
+                        : protocol != "frames" && protocol != "frames-act" && protocol != "tubes") {
+    fail("{} is not scored by the protocol {}. Choose from: {}", index.name, quote(protocol),
+         index.multi_label ? "ava-slowfast, ava" : "frames, frames-act, tubes");
+  }
+  const auto flag = settings.find("all_frames");
+  const bool every_frame = protocol == "tubes" || protocol == "frames-act" ||
+                           (flag != settings.end() && flag->second != Setting(false));
+  if (every_frame && !index.options.all_frames) {
+    fail("this evaluation needs detections on every frame; make the dataset with all_frames set");
+  }
+  return protocol == "tubes" ? tubes_of(index) : truth_from_keys(index, every_frame);
+}
+
+}  // namespace
+}  // namespace detail
+
+Evaluator evaluator_for(const ClipDataset& clips, Settings settings, int threads) {
+  const detail::ClipIndex& index = detail::ClipIndex::of(clips);
+  const Setting& protocol =
+      settings.try_emplace("protocol", index.multi_label ? "ava-slowfast" : "frames").first->second;
+  const auto* const name = std::get_if<std::string>(&protocol.value);
+  detail::Table truth = detail::truth_for(index, name != nullptr ? *name : "", settings);
+  if (index.multi_label) {
+    const auto map = ava_annotation_file(index, "ava_action_list_v2.2_for_activitynet_2019.pbtxt");
+    if (std::error_code absent; exists(map, absent))
+      settings.try_emplace("label_map", map.native());
+  }
+  return Evaluator(std::move(truth).into_truth(), settings, threads);
+}
+
+}  // namespace boresight
