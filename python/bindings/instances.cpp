@@ -1,5 +1,6 @@
 #include "bindings/instances.h"
 
+#include <algorithm>
 #include "boresight/core/text.h"
 
 namespace boresight::python {
@@ -197,6 +198,14 @@ Settings to_settings(const nb::dict& keywords) {
     if (!value.is_none()) settings.emplace(name, to_setting(name, value));
   }
   return settings;
+}
+
+Missing to_missing(const std::string& name) {
+  const std::vector<std::string> names = {"warn", "empty", "skip", "error"};
+  const auto found = std::find(names.begin(), names.end(), name);
+  if (found == names.end())
+    detail::fail("missing must be one of {}, not {}", detail::joined(names), detail::quote(name));
+  return static_cast<Missing>(found - names.begin());
 }
 
 }  // namespace boresight::python

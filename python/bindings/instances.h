@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bindings/support.h"
+#include "boresight/eval/evaluator.h"
 #include "boresight/labels/labels.h"
 #include "boresight/metrics/settings.h"
 
@@ -62,5 +63,8 @@ class OwnedInstances {
 [[nodiscard]] std::vector<double> joints_from(nb::handle object, size_t poses);
 
 [[nodiscard]] Settings to_settings(const nb::dict& keywords);
+
+/// From "warn", "empty", "skip" or "error".
+[[nodiscard]] Missing to_missing(const std::string& name);
 
 }  // namespace boresight::python

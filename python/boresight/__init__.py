@@ -1,6 +1,7 @@
 """Boresight scores, runs, feeds and ships vision models."""
 
 from boresight import _core
+from boresight._analysis import Comparison, Intervals, Report, compare, intervals, report
 from boresight._clips import ClipDataset, open_clips
 from boresight._communicator import Communicator
 from boresight._core import (
@@ -40,6 +41,7 @@ __all__ = [
     "CheckpointStore",
     "ClipDataset",
     "Communicator",
+    "Comparison",
     "Detections",
     "Detector",
     "DistributedSampler",
@@ -51,20 +53,25 @@ __all__ = [
     "Every",
     "FileError",
     "GroundTruth",
+    "Intervals",
     "InvalidInput",
     "Loader",
     "Meter",
     "Prediction",
     "RandomSampler",
+    "Report",
     "Run",
     "Sampler",
     "Schedule",
     "Scores",
     "UniformSampler",
+    "compare",
     "evaluate",
     "inspect_checkpoint",
+    "intervals",
     "open_clips",
     "read_image",
     "read_image_size",
+    "report",
     "signed_distance",
 ]

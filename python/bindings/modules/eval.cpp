@@ -163,14 +163,6 @@ std::vector<Category> to_categories(nb::handle given, nb::handle frequencies) {
   return categories;
 }
 
-Missing to_missing(const std::string& name) {
-  const std::vector<std::string> names = {"warn", "empty", "skip", "error"};
-  const auto found = std::find(names.begin(), names.end(), name);
-  if (found == names.end())
-    detail::fail("missing must be one of {}, not {}", detail::joined(names), detail::quote(name));
-  return static_cast<Missing>(found - names.begin());
-}
-
 // `source` is a path or an instance of Class.
 template <typename Class>
 std::variant<Path, Class> path_or(nb::handle source, const char* name, const char* class_name) {

@@ -102,17 +102,57 @@ std::vector<Parameter> with_output_flags(std::vector<Parameter> parameters) {
   return parameters;
 }
 
+std::vector<Parameter> with_bootstrap_flags(std::vector<Parameter> parameters) {
+  parameters.insert(
+      parameters.end(),
+      {{"--resamples", Parameter::kOptional, "Draws for each interval (default: 1000)", "N"},
+       {"--confidence", Parameter::kOptional, "The intervals' level (default: 0.95)", "NUMBER"},
+       {"--seed", Parameter::kOptional, "Other draws (default: 0)", "N"}});
+  return parameters;
+}
+
+std::vector<Parameter> with_interval_flags(std::vector<Parameter> parameters) {
+  parameters.push_back({"--interval", Parameter::kFlag, "Also print each metric's interval"});
+  return with_bootstrap_flags(std::move(parameters));
+}
+
+BootstrapOptions bootstrap_from(const Invocation& call) {
+  const BootstrapOptions usual;
+  return {static_cast<int>(call.integer("--resamples", usual.resamples, 1, kMaxResamples)),
+          call.number("--confidence", usual.confidence),
+          static_cast<uint64_t>(call.integer("--seed", 0, 0, INT64_MAX))};
+}
+
 void print_warnings(const Invocation& call, const std::vector<std::string>& warnings) {
   for (const std::string& warning : warnings) call.err << "warning: " << warning << '\n';
 }
 
 int print_scores(const Invocation& call, const Scores& scores) {
+  return print_scores(call, scores, call.json ? scores.to_json() : "", scores.table);
+}
+
+int print_scores(const Invocation& call, const Evaluator& evaluator, Missing missing) {
+  if (!call.has("--interval")) {
+    for (const Parameter& flag : with_bootstrap_flags({})) {
+      if (call.has(flag.names)) fail("{} is for intervals; add --interval", flag.names);
+    }
+    return print_scores(call, evaluator.compute(missing));
+  }
+  BootstrapOptions options = bootstrap_from(call);
+  options.missing = missing;
+  const Intervals result = intervals(evaluator, options);
+  return print_scores(call, result.scores, result.to_json(),
+                      result.scores.table + '\n' + result.table());
+}
+
+int print_scores(const Invocation& call, const Scores& scores, const std::string& json,
+                 const std::string& table) {
   const std::vector<std::string> missed = missed_gates(call, scores);
   print_warnings(call, scores.warnings);
   if (call.json) {
-    call.out << scores.to_json() << '\n';
+    call.out << json << '\n';
   } else {
-    call.out << scores.table << (call.has("--per-class") ? per_class_table(scores) : "");
+    call.out << table << (call.has("--per-class") ? per_class_table(scores) : "");
   }
   for (const std::string& gate : missed) call.err << "failed: " << gate << '\n';
   return missed.empty() ? kExitDone : kExitGateMissed;

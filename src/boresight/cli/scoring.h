@@ -1,6 +1,7 @@
 // What the commands that score have in common: their flags and their output.
 #pragma once
 
+#include "boresight/analysis/compare.h"
 #include "boresight/cli/command.h"
 #include "boresight/core/scores.h"
 #include "boresight/metrics/setting_spec.h"
@@ -19,9 +20,20 @@ namespace boresight::detail {
 /// `parameters`, then --per-class and --fail-under.
 [[nodiscard]] std::vector<Parameter> with_output_flags(std::vector<Parameter> parameters);
 
+/// `parameters`, then --resamples, --confidence and --seed.
+[[nodiscard]] std::vector<Parameter> with_bootstrap_flags(std::vector<Parameter> parameters);
+/// `parameters`, then --interval and those.
+[[nodiscard]] std::vector<Parameter> with_interval_flags(std::vector<Parameter> parameters);
+[[nodiscard]] BootstrapOptions bootstrap_from(const Invocation& call);
+
 void print_warnings(const Invocation& call, const std::vector<std::string>& warnings);
 
 /// Prints the warnings and the scores, and returns the exit status that --fail-under gives them.
 [[nodiscard]] int print_scores(const Invocation& call, const Scores& scores);
+/// Likewise, with their intervals under --interval.
+[[nodiscard]] int print_scores(const Invocation& call, const Evaluator& evaluator, Missing missing);
+/// Likewise, with `json` or `table` in place of the scores' own.
+[[nodiscard]] int print_scores(const Invocation& call, const Scores& scores,
+                               const std::string& json, const std::string& table);
 
 }  // namespace boresight::detail

@@ -1,5 +1,8 @@
 #include "boresight/metrics/grid_summary.h"
 
+#include <algorithm>
+#include <cmath>
+
 #include "boresight/core/parallel.h"
 #include "boresight/core/text.h"
 
@@ -34,6 +37,32 @@ Scores grid_scores(const std::vector<GridMetric>& metrics, const GridCurves& cur
             scores.metrics[i].value.value_or(-1));
   }
   return scores;
+}
+
+Recipe grid_recipe(const std::vector<GridMetric>& metrics, const Grid& grid) {
+  Recipe recipe{.recall_points = grid.recall_thresholds, .class_agnostic = grid.class_agnostic};
+  for (const auto& [name, is_precision, slice] : metrics) {
+    Recipe::Term term{is_precision, {}, grid.caps[slice.cap], slice.categories};
+    for (size_t i = 0; i < grid.thresholds.size(); ++i) {
+      if (!slice.threshold || *slice.threshold == grid.thresholds[i])
+        term.lanes.push_back(grid.lane(slice.range, i));
+    }
+    recipe.terms.push_back(std::move(term));
+  }
+  // The reference reads unsorted points in a way of its own.
+  if (!std::is_sorted(grid.recall_thresholds.begin(), grid.recall_thresholds.end()))
+    recipe.terms.clear();
+  const auto add_view = [&](size_t i) {
+    recipe.views.push_back({str("IoU {:.4g}", grid.thresholds[i]),
+                            grid.lane(metrics.front().slice.range, i), grid.thresholds[i]});
+  };
+  for (const double usual : {0.5, 0.75, 0.9}) {
+    const auto near = [&](double threshold) { return std::abs(threshold - usual) < 1e-9; };
+    const auto found = std::find_if(grid.thresholds.begin(), grid.thresholds.end(), near);
+    if (found != grid.thresholds.end()) add_view(found - grid.thresholds.begin());
+  }
+  if (recipe.views.empty()) add_view(0);
+  return recipe;
 }
 
 std::vector<ClassScores> grid_per_class(const Catalog& catalog, const GridCurves& curves,

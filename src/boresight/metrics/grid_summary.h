@@ -21,6 +21,8 @@ struct GridMetric {
 [[nodiscard]] Scores grid_scores(const std::vector<GridMetric>& metrics, const GridCurves& curves,
                                  const Grid& grid, size_t threads);
 
+[[nodiscard]] Recipe grid_recipe(const std::vector<GridMetric>& metrics, const Grid& grid);
+
 /// Each category's AP, AP50, AP75 and AR in one range, at the largest cap.
 [[nodiscard]] std::vector<ClassScores> grid_per_class(const Catalog& catalog,
                                                       const GridCurves& curves, const Grid& grid,

@@ -7,6 +7,7 @@
 
 #include "boresight/core/scores.h"
 #include "boresight/metrics/matches.h"
+#include "boresight/metrics/recipe.h"
 #include "boresight/metrics/truth.h"
 
 namespace boresight::detail {
@@ -45,6 +46,8 @@ struct Summary {
   Profile total;
   size_t threads = 1;
 };
+
+class Similarity;
 
 /// Immutable once it has seen the ground truth, and so thread-safe.
 class Protocol {
@@ -86,6 +89,14 @@ class Protocol {
   [[nodiscard]] virtual std::unique_ptr<Matcher> matcher(const Truth& truth) const = 0;
   /// Fills in everything but the protocol's name, and only the warnings that are its own.
   [[nodiscard]] virtual Scores summarize(const Summary& summary) const = 0;
+
+  /// For intervals and reports, which do what they can without these two.
+  [[nodiscard]] virtual Recipe recipe(const Catalog& /*catalog*/) const { return {}; }
+  /// How its matcher compares a row of results with an object. Null if rows are not what it
+  /// matches.
+  [[nodiscard]] virtual std::shared_ptr<Similarity> similarity(const Truth& /*truth*/) const {
+    return nullptr;
+  }
 };
 
 }  // namespace boresight::detail

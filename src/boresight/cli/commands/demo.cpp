@@ -1,8 +1,9 @@
+#include "boresight/analysis/findings.h"
 #include "boresight/cli/scoring.h"
 #include "boresight/core/file.h"
 #include "boresight/core/text.h"
-#include "boresight/eval/evaluator.h"
 #include "boresight/formats/coco_writer.h"
+#include "boresight/image/codec.h"
 #include "boresight/scenes/scenes.h"
 
 namespace boresight::detail {
@@ -14,15 +15,31 @@ int run_demo(const Invocation& call) {
   const SceneOptions options{.seed = static_cast<uint64_t>(call.integer("--seed", 0))};
   write_file(folder / "gt.json", coco_truth_json(scene_truth(kImages, options)));
   write_file(folder / "dt.json", coco_results_json(scene_detections(kImages, options)));
+  write_file(folder / "dt-new.json", coco_results_json(scene_detections(kImages, options, 0.9)));
   call.err << str("Scoring {} generated scenes: gt.json and dt.json in {}\n", kImages,
                   printable(folder.native()));
-  return print_scores(call, evaluate(folder / "gt.json", folder / "dt.json", {}, call.threads));
+
+  Evaluation scored(folder / "gt.json", {}, call.threads);
+  const Findings findings(
+      scored,
+      scored.protocol().read_detections(folder / "dt.json", scored.truth(), scored.threads()),
+      ReportOptions().worst);
+  for (const WorstImage& image : findings.worst) {  // Only the pictures that the report shows.
+    Image picture({static_cast<int>(options.width), static_cast<int>(options.height)});
+    picture.pixels = scene_pixels(image.id.integer() - 1, options);
+    write_file(folder / "images" / image.info.file_name, encode_png(picture));
+  }
+  write_file(folder / "report.html", report_of(findings, folder / "images").html);
+  const int status = print_scores(call, findings.scores);
+  call.out.flush();
+  call.err << str("To see why, open {}\n", printable((folder / "report.html").native()));
+  return status;
 }
 
 }  // namespace
 
 Command demo_command() {
-  return {"demo", "Write a generated sample and score it",
+  return {"demo", "Write a generated sample, score it, and write its report",
           with_output_flags({{"-o,--out", Parameter::kOptional,
                               "Where to write it (default: boresight-demo)", "DIR"},
                              {"--seed", Parameter::kOptional, "Another sample", "N"}}),

@@ -123,6 +123,19 @@ class CocoProtocol : public Protocol {
     return scores;
   }
 
+  [[nodiscard]] Recipe recipe(const Catalog& /*catalog*/) const override {
+    Recipe recipe = grid_recipe(metrics(range_named("all").value_or(0)), grid_);
+    if (poses_) {
+      for (Recipe::View& view : recipe.views) view.name.replace(0, 3, "OKS");
+    }
+    return recipe;
+  }
+
+  [[nodiscard]] std::shared_ptr<Similarity> similarity(const Truth& truth) const override {
+    if (masks_) return mask_similarity(truth.table);
+    return poses_ ? pose_similarity(truth.table, sigmas_) : box_similarity(truth.table);
+  }
+
  private:
   [[nodiscard]] std::optional<size_t> range_named(const std::string& name) const {
     for (size_t i = 0; i < grid_.ranges.size(); ++i) {

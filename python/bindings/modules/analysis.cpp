@@ -1,0 +1,58 @@
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/variant.h>
+
+#include "bindings/instances.h"
+#include "boresight/analysis/bootstrap.h"
+#include "boresight/analysis/report.h"
+#include "boresight/core/file.h"
+#include "boresight/core/text.h"
+
+namespace boresight::python {
+
+// Results cross as JSON, which boresight._analysis gives names and types.
+void bind_analysis(nb::module_& module) {
+  module.def(
+      "compare",
+      [](const Evaluator& a, const Evaluator& b, int resamples, double confidence, uint64_t seed,
+         const std::string& missing) {
+        const Comparison result = compare(a, b, {resamples, confidence, seed, to_missing(missing)});
+        return std::pair(result.to_json(), result.table());
+      },
+      ReleaseGil());
+  module.def(
+      "intervals",
+      [](const Evaluator& evaluator, int resamples, double confidence, uint64_t seed,
+         const std::string& missing) {
+        const Intervals result =
+            intervals(evaluator, {resamples, confidence, seed, to_missing(missing)});
+        return std::tuple(result.to_json(), result.table(), result.scores);
+      },
+      ReleaseGil());
+  module.def(
+      "resample",
+      [](const Evaluator& evaluator, const std::vector<uint32_t>& weights, bool repeat) {
+        const detail::Sample sample(evaluator, Missing::kEmpty);
+        if (weights.size() < sample.images().size())
+          detail::fail("give a weight for each of {} images", sample.images().size());
+        const detail::Resampled scores =
+            repeat ? sample.repeated(weights) : sample.weighted(weights);
+        return std::pair(scores.metrics, scores.classes);
+      },
+      "evaluator"_a, "weights"_a, "repeat"_a = false, ReleaseGil(),
+      "One resample's metrics and classes, for checking against the reference evaluators.");
+  module.def("report", [](const std::variant<std::filesystem::path, GroundTruth>& ground_truth,
+                          const std::variant<std::filesystem::path, Detections>& results,
+                          const std::optional<std::filesystem::path>& out,
+                          const std::optional<std::filesystem::path>& images, int worst,
+                          int threads, const nb::dict& keywords) {
+    const Settings settings = to_settings(keywords);
+    const Unlocked unlocked;
+    Report made = report(ground_truth, results, settings, {images.value_or(""), worst, threads});
+    if (out) detail::write_file(*out, made.html);
+    return std::tuple(std::move(made.json), std::move(made.table), std::move(made.scores),
+                      std::move(made.html));
+  });
+}
+
+}  // namespace boresight::python

@@ -1,0 +1,71 @@
+// Drawing images, or whole videos, with replacement, and scoring what was drawn.
+#pragma once
+
+#include "boresight/analysis/compare.h"
+#include "boresight/analysis/reweighter.h"
+#include "boresight/eval/evaluation.h"
+
+namespace boresight::detail {
+
+/// A copy of an evaluator's matches, which its owner may go on adding to or reset.
+class Sample {
+ public:
+  Sample(const Evaluator& evaluator, Missing missing);
+
+  [[nodiscard]] const StateHeader& header() const { return header_; }
+  [[nodiscard]] const Scores& scores() const { return scores_; }
+  [[nodiscard]] const Recipe& recipe() const { return recipe_; }
+  [[nodiscard]] size_t lanes() const { return evaluation_->protocol().traits().lanes; }
+  [[nodiscard]] size_t threads() const { return evaluation_->threads(); }
+  [[nodiscard]] std::span<const ImageMatches* const> images() const { return images_; }
+  /// For each image, what is drawn to get it: its video, or else itself.
+  [[nodiscard]] const std::vector<Id>& units() const { return units_; }
+  /// "image" or "video".
+  [[nodiscard]] std::string unit_name() const { return by_video_ ? "video" : "image"; }
+
+  /// The scores when image i counts `weights[i]` times. These three are thread-safe.
+  [[nodiscard]] Resampled weighted(std::span<const uint32_t> weights) const;
+  /// The same, the slow way: the protocol is given each image that many times.
+  [[nodiscard]] Resampled repeated(std::span<const uint32_t> weights) const;
+  [[nodiscard]] Resampled summarize(std::span<const ImageMatches* const> images) const;
+
+ private:
+  StateHeader header_;
+  std::unique_ptr<Evaluation> evaluation_;
+  Scores scores_;
+  Recipe recipe_;
+  std::vector<const ImageMatches*> images_;
+  std::vector<Id> units_;
+  bool by_video_ = false;
+  std::optional<Reweighter> reweighter_;
+};
+
+/// The units of one or more samples. Every sample gets the same draws, which is what pairs them.
+class Bootstrap {
+ public:
+  /// Throws InvalidInput for options out of range. Keeps the pointers.
+  Bootstrap(std::vector<const Sample*> samples, const BootstrapOptions& options);
+
+  [[nodiscard]] const std::vector<Id>& units() const { return units_; }
+  /// For each of a sample's images, its place in units().
+  [[nodiscard]] const std::vector<uint32_t>& unit_of(size_t sample) const {
+    return unit_of_[sample];
+  }
+
+  /// Each resample's scores: the second sample's less the first's, or the only one's.
+  [[nodiscard]] std::vector<Resampled> run() const;
+
+ private:
+  std::vector<const Sample*> samples_;
+  BootstrapOptions options_;
+  std::vector<Id> units_;
+  std::vector<std::vector<uint32_t>> unit_of_;
+};
+
+/// The central share of `values`, leaving out NaN, widened if need be to hold `estimate`. With
+/// `allow_for_bias`, the distance from the estimate to their median is taken as its own bias.
+[[nodiscard]] std::optional<Interval> percentile_interval(std::vector<double> values,
+                                                          std::optional<double> estimate,
+                                                          double confidence, bool allow_for_bias);
+
+}  // namespace boresight::detail

@@ -1,0 +1,216 @@
+#include "boresight/analysis/compare.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "boresight/analysis/bootstrap.h"
+#include "boresight/core/parallel.h"
+#include "boresight/core/text.h"
+
+namespace boresight::detail {
+namespace {
+
+constexpr size_t kMovedImages = 20;
+// Below the first, resamples vary too little to trust. Below the second they prove nothing: five
+// images all favour one of two equal models one time in sixteen.
+constexpr size_t kFewUnits = 30;
+constexpr size_t kTooFewUnits = 6;
+// Differences this small come from the order of a sum.
+constexpr double kRounding = 1e-12;
+
+std::vector<double> column_of(const std::vector<Resampled>& resamples,
+                              std::vector<double> Resampled::* list, size_t index) {
+  std::vector<double> values;
+  for (const Resampled& resample : resamples) values.push_back((resample.*list).at(index));
+  return values;
+}
+
+void warn_if_few(std::vector<std::string>& warnings, size_t units, const std::string& unit) {
+  if (units >= kFewUnits) return;
+  warnings.push_back(str("With only {}, the intervals are too narrow. Score at least {}.",
+                         counted(units, unit), kFewUnits));
+}
+
+void require_comparable(const Sample& a, const Sample& b) {
+  for (const auto& [one, other] : {std::pair(&a, &b), std::pair(&b, &a)}) {
+    const Settings& others = other->header().settings;
+    for (const auto& [name, value] : one->header().settings) {
+      if (!others.contains(name) || others.at(name) != value)
+        fail("A and B were scored with different {}; give both the same settings", printable(name));
+    }
+  }
+  if (a.header().fingerprint != b.header().fingerprint)
+    fail("A and B were scored against different ground truth; give both the same");
+  const auto slots = [](const Sample& sample) {
+    std::vector<uint32_t> known;
+    for (const ImageMatches* image : sample.images()) {
+      if (image->slot != kNone) known.push_back(image->slot);
+    }
+    return known;
+  };
+  if (slots(a) != slots(b)) {
+    fail("A and B were given different images ({} and {}); add the same images to both",
+         slots(a).size(), slots(b).size());
+  }
+}
+
+// A warning that both have is about the ground truth, or is as true of one as of the other.
+std::vector<std::string> warnings_of(const Scores& a, const Scores& b) {
+  const auto has = [](const Scores& scores, const std::string& warning) {
+    return std::find(scores.warnings.begin(), scores.warnings.end(), warning) !=
+           scores.warnings.end();
+  };
+  std::vector<std::string> warnings;
+  for (const std::string& warning : a.warnings)
+    warnings.push_back((has(b, warning) ? "" : "A: ") + warning);
+  for (const std::string& warning : b.warnings) {
+    if (!has(a, warning)) warnings.push_back("B: " + warning);
+  }
+  return warnings;
+}
+
+Change change_of(const Metric& a, const Metric& b, const std::vector<double>& differences,
+                 double confidence, size_t units) {
+  Change change{.name = a.name, .a = a.value, .b = b.value};
+  change.interval = percentile_interval(differences, change.difference(), confidence, false);
+  if (!change.interval) return change;
+  const auto [low, high] = *change.interval;
+  if (std::max(-low, high) <= kRounding) {
+    change.verdict = Verdict::kSame;
+  } else if (units >= kTooFewUnits && (low > kRounding || high < -kRounding)) {
+    change.verdict = (low > 0) == a.higher_is_better ? Verdict::kBetter : Verdict::kWorse;
+  }
+  return change;
+}
+
+// The units that hold each category's objects. Empty if the matches do not tell.
+std::vector<size_t> units_by_class(const Sample& sample, const std::vector<uint32_t>& unit_of) {
+  if (sample.recipe().views.empty() || sample.recipe().class_agnostic) return {};
+  std::vector<std::pair<uint32_t, uint32_t>> pairs;
+  for (size_t i = 0; i < unit_of.size(); ++i) {
+    for_each_object(*sample.images()[i], words_for(sample.lanes()),
+                    [&](uint32_t category, const uint64_t* lanes) {
+                      if (has_lane(lanes, sample.recipe().views.front().lane))
+                        pairs.emplace_back(category, unit_of[i]);
+                    });
+  }
+  std::sort(pairs.begin(), pairs.end());
+  pairs.erase(std::unique(pairs.begin(), pairs.end()), pairs.end());
+  std::vector<size_t> counts(sample.header().catalog.categories.size());
+  for (const auto& pair : pairs) ++counts[pair.first];
+  return counts;
+}
+
+void keep_those_that_moved(std::vector<Change>& changes) {
+  const auto distance = [](const Change& c) { return std::abs(c.difference().value_or(0)); };
+  std::erase_if(changes, [&](const Change& change) { return distance(change) <= kRounding; });
+  std::stable_sort(changes.begin(), changes.end(),
+                   [&](const Change& x, const Change& y) { return distance(x) > distance(y); });
+}
+
+// Averaged over the headline's lanes, so that tighter boxes show as fewer mistakes.
+std::vector<double> mistakes_by_unit(const Sample& sample, const std::vector<uint32_t>& unit_of,
+                                     size_t units) {
+  const Recipe& recipe = sample.recipe();
+  const std::vector<size_t> lanes =
+      recipe.terms.empty() ? std::vector{recipe.views.front().lane} : recipe.terms.front().lanes;
+  const LaneReader reader(lanes, sample.lanes());
+  const WorkingPoint best =
+      best_f1(reader.pooled(sample.images()), reader.objects(sample.images()));
+  std::vector<double> mistakes(units);
+  for (size_t i = 0; i < unit_of.size(); ++i) {
+    const WorkingPoint own = reader.at(*sample.images()[i], best.threshold);
+    mistakes[unit_of[i]] += static_cast<double>(own.misses() + own.false_alarms);
+  }
+  for (double& count : mistakes) count /= static_cast<double>(lanes.size());
+  return mistakes;
+}
+
+std::vector<double> headline_by_unit(const Sample& sample, const std::vector<uint32_t>& unit_of,
+                                     size_t units) {
+  std::vector<std::vector<const ImageMatches*>> images(units);
+  for (size_t i = 0; i < unit_of.size(); ++i) images[unit_of[i]].push_back(sample.images()[i]);
+  std::vector<double> values(units);
+  parallel_for(units, sample.threads(), [&](size_t unit, size_t) {
+    values[unit] = sample.summarize(images[unit]).metrics.front();
+  });
+  return values;
+}
+
+void add_moved_images(Comparison& result, const Sample& a, const Sample& b,
+                      const Bootstrap& bootstrap) {
+  const bool has_claims = !a.recipe().views.empty();
+  result.image_measure = has_claims ? "mistakes" : result.metrics.front().name;
+  const std::array samples = {&a, &b};
+  std::array<std::vector<double>, 2> values;
+  parallel_for(2, a.threads(), [&](size_t side, size_t) {
+    values[side] = (has_claims ? mistakes_by_unit : headline_by_unit)(
+        *samples[side], bootstrap.unit_of(side), result.units);
+  });
+  for (size_t unit = 0; unit < result.units; ++unit) {
+    const Id& id = bootstrap.units()[unit];
+    if (!std::isnan(values[0][unit] - values[1][unit]))
+      result.images.push_back({id, id.str(), values[0][unit], values[1][unit]});
+  }
+  keep_those_that_moved(result.images);
+  result.images.resize(std::min(result.images.size(), kMovedImages));
+}
+
+}  // namespace
+}  // namespace boresight::detail
+
+namespace boresight {
+
+Intervals intervals(const Evaluator& evaluator, const BootstrapOptions& options) {
+  using namespace detail;
+  const Sample sample(evaluator, options.missing);
+  const Bootstrap bootstrap({&sample}, options);
+  const std::vector<Resampled> resamples = bootstrap.run();
+  Intervals result{sample.scores(), {}, sample.unit_name(), bootstrap.units().size(), options};
+  // Resamples lack some rare classes and repeat hits, and both shift AP. In a difference the
+  // shifts cancel, but here they must be allowed for.
+  for (size_t i = 0; i < result.scores.metrics.size(); ++i) {
+    result.interval.push_back(percentile_interval(column_of(resamples, &Resampled::metrics, i),
+                                                  result.scores.metrics[i].value,
+                                                  options.confidence, true));
+  }
+  warn_if_few(result.scores.warnings, result.units, result.unit);
+  return result;
+}
+
+Comparison compare(const Evaluator& a, const Evaluator& b, const BootstrapOptions& options) {
+  using namespace detail;
+  const Sample first(a, options.missing);
+  const Sample second(b, options.missing);
+  require_comparable(first, second);
+  const Bootstrap bootstrap({&first, &second}, options);
+  const std::vector<Resampled> resamples = bootstrap.run();
+  const Scores& before = first.scores();
+  const Scores& after = second.scores();
+  Comparison result{.protocol = before.protocol,
+                    .unit = first.unit_name(),
+                    .units = bootstrap.units().size(),
+                    .options = options,
+                    .warnings = warnings_of(before, after)};
+  warn_if_few(result.warnings, result.units, result.unit);
+  for (size_t i = 0; i < before.metrics.size(); ++i) {
+    result.metrics.push_back(change_of(before.metrics[i], after.metrics.at(i),
+                                       column_of(resamples, &Resampled::metrics, i),
+                                       options.confidence, result.units));
+  }
+  const std::vector<size_t> support = units_by_class(first, bootstrap.unit_of(0));
+  for (size_t i = 0; i < before.per_class.size(); ++i) {
+    const ClassScores& row = before.per_class[i];
+    Change change = change_of(row.metrics.front(), after.per_class.at(i).metrics.front(),
+                              column_of(resamples, &Resampled::classes, i), options.confidence,
+                              support.empty() ? result.units : support.at(i));
+    result.class_measure = std::exchange(change.name, row.name);
+    change.id = row.id;
+    result.classes.push_back(std::move(change));
+  }
+  keep_those_that_moved(result.classes);
+  add_moved_images(result, first, second, bootstrap);
+  return result;
+}
+
+}  // namespace boresight

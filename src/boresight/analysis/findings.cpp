@@ -1,0 +1,119 @@
+#include "boresight/analysis/findings.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "boresight/core/parallel.h"
+
+namespace boresight::detail {
+namespace {
+
+constexpr size_t kConfusionsKept = 20;
+
+// The envelope's height at each step of recall, as far as the curve gets.
+std::vector<double> envelope_of(std::span<const Claim> ranked, uint64_t objects) {
+  const std::vector<CurveStep> steps = steps_of(ranked);
+  std::vector<double> heights(kCurvePoints);
+  for (const auto [hits, claims] : steps) {
+    double& height = heights[std::min(hits * (kCurvePoints - 1) / objects, kCurvePoints - 1)];
+    height = std::max(height, static_cast<double>(hits) / static_cast<double>(claims));
+  }
+  for (size_t i = kCurvePoints - 1; i-- > 0;) heights[i] = std::max(heights[i], heights[i + 1]);
+  return heights;
+}
+
+std::vector<ClassFindings> class_findings(const Summary& summary, const Recipe& recipe,
+                                          size_t lanes) {
+  std::vector<ClassFindings> classes(category_count(summary.catalog, recipe));
+  Ranking ranking(summary.images, classes.size(), lanes);
+  parallel_for(classes.size(), summary.threads, [&](size_t category, size_t) {
+    const std::vector<DetectionOutcome> ranked = ranked_outcomes(ranking, category, recipe);
+    for (const Recipe::View& view : recipe.views) {
+      const LaneReader reader({&view.lane, 1}, lanes);
+      std::vector<Claim> claims;
+      for (const DetectionOutcome outcome : ranked) {
+        const Claim claim = reader.claim(outcome);
+        if (claim.hits + claim.false_alarms > 0) claims.push_back(claim);
+      }
+      const uint64_t objects = ranking.objects(category, view.lane);
+      if (&view == &recipe.views.front()) classes[category].best = best_f1(claims, objects);
+      classes[category].curves.push_back(objects > 0 ? envelope_of(claims, objects)
+                                                     : std::vector<double>());
+    }
+  });
+  return classes;
+}
+
+// Thresholds far enough apart to tell on a chart, with both ends and the best.
+std::vector<WorkingPoint> sweep_of(std::span<const Claim> ranked, const WorkingPoint& best) {
+  std::vector<WorkingPoint> sweep;
+  if (ranked.empty()) return sweep;
+  const double step = ranked.front().score / 200 - ranked.back().score / 200;
+  for_each_working_point(ranked, best.objects, [&](const WorkingPoint& point) {
+    if (sweep.empty() || *sweep.back().threshold - *point.threshold >= step ||
+        point.threshold == best.threshold || point.threshold == ranked.back().score)
+      sweep.push_back(point);
+  });
+  return sweep;
+}
+
+}  // namespace
+
+Findings::Findings(Evaluation& scored, Table results, size_t worst_count)
+    : truth(scored.truth()), recipe(scored.protocol().recipe(scored.catalog())) {
+  const Protocol& protocol = scored.protocol();
+  const size_t threads = scored.threads();
+  scored.add(results, Shard());
+  scores = scored.compute(Missing::kEmpty);
+  Tally unused;
+  found.emplace(std::move(results), truth, protocol.traits(), scored.settings(), threads, unused);
+  const std::vector<const ImageMatches*> matches = scored.matches(Missing::kEmpty);
+  images = matches.size();
+  if (recipe.views.empty()) return;
+
+  const LaneReader reader({&recipe.views.front().lane, 1}, protocol.traits().lanes);
+  const std::vector<Claim> pooled = reader.pooled(matches);
+  best = best_f1(pooled, reader.objects(matches));
+  sweep = sweep_of(pooled, *best);
+  classes = class_findings({truth.catalog, matches, {}, threads}, recipe, protocol.traits().lanes);
+
+  // The matches are in order of id, so the images that the truth lacks come in that order too.
+  const IdIndex& found_ids = found->table.image_ids;
+  std::vector<Id> strangers;
+  for (size_t i = 0; i < found_ids.size(); ++i) {
+    if (found->image_slot[i] == kNone) strangers.push_back(found_ids[i]);
+  }
+  std::sort(strangers.begin(), strangers.end());
+  std::vector<Id> ids;
+  size_t next = 0;
+  for (const ImageMatches* image : matches)
+    ids.push_back(image->slot == kNone ? strangers.at(next++) : truth.catalog.images[image->slot]);
+
+  std::vector<DiagnosedImage> diagnosed(images);
+  if (protocol.similarity(truth)) {
+    std::vector<std::optional<Diagnoser>> workers(threads);
+    parallel_for(images, threads, [&](size_t i, size_t worker) {
+      if (!workers[worker]) workers[worker].emplace(truth, *found, protocol, recipe);
+      diagnosed[i] = workers[worker]->diagnose(*matches[i], found_ids.find(ids[i]));
+    });
+    losses = losses_of(diagnosed, classes.size(), recipe, threads);
+    confusions = confusions_of(diagnosed, best->threshold.value_or(0));
+    confusions.resize(std::min(confusions.size(), kConfusionsKept));
+  }
+
+  std::vector<WorkingPoint> counts;
+  for (const ImageMatches* image : matches) counts.push_back(reader.at(*image, best->threshold));
+  const auto mistakes = [&](size_t i) { return counts[i].misses() + counts[i].false_alarms; };
+  std::vector<size_t> order(images);
+  std::iota(order.begin(), order.end(), 0);
+  std::stable_sort(order.begin(), order.end(),
+                   [&](size_t a, size_t b) { return mistakes(a) > mistakes(b); });
+  for (const size_t i : order) {
+    if (worst.size() == worst_count || mistakes(i) == 0) break;
+    const uint32_t slot = matches[i]->slot;
+    worst.push_back({ids[i], slot == kNone ? ImageInfo() : truth.image(slot), counts[i],
+                     std::move(diagnosed[i])});
+  }
+}
+
+}  // namespace boresight::detail
