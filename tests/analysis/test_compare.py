@@ -57,7 +57,7 @@ def test_weights_equal_pycocotools_on_physically_repeated_images(tmp_path, digit
             reference.evaluate()
             reference.accumulate()
             reference.summarize()
-        metrics, classes = _core.resample(evaluator, np.bincount(drawn, minlength=25).tolist())
+        metrics, classes = _core.resample(evaluator, drawn.tolist())
         assert metrics == pytest.approx(reference.stats, abs=1e-12)
         by_class = reference.eval["precision"][:, :, :, 0, -1].mean(axis=(0, 1))
         assert classes == pytest.approx(by_class, abs=1e-12)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from analysis.simulated import coco, detect, objects, records, save
 from PIL import Image
+from protocols.samples import MAKERS
 from support import cli
 
 import boresight
@@ -150,3 +151,14 @@ def test_masks_are_drawn_inside_their_boxes(browser, demo, tmp_path):
     )
     assert len(masks) > 0
     assert masks == pytest.approx(boxes, abs=3)
+
+
+@pytest.mark.parametrize("name", MAKERS)
+def test_every_benchmark_has_a_page(browser, tmp_path, name):
+    sample = MAKERS[name](np.random.default_rng(0), tmp_path)
+    files = [tmp_path / file for file in (*sample.files, "page.html")]
+    report = boresight.report(*files, **sample.cases[0][0])
+    browser.open(tmp_path / "page.html")
+    assert browser.texts("#metrics dt") == list(report.scores.metrics)
+    assert sorted(browser.texts(NAMES)) == sorted(report.scores.per_class)
+    assert bool(browser.texts("#curves polyline")) == (report.best_f1 is not None)

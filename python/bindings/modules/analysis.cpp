@@ -2,11 +2,12 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/variant.h>
 
+#include <algorithm>
+
 #include "bindings/instances.h"
 #include "boresight/analysis/bootstrap.h"
 #include "boresight/analysis/report.h"
 #include "boresight/core/file.h"
-#include "boresight/core/text.h"
 
 namespace boresight::python {
 
@@ -31,16 +32,16 @@ void bind_analysis(nb::module_& module) {
       ReleaseGil());
   module.def(
       "resample",
-      [](const Evaluator& evaluator, const std::vector<uint32_t>& weights, bool repeat) {
+      [](const Evaluator& evaluator, const std::vector<Id>& drawn, bool repeat) {
         const detail::Sample sample(evaluator, Missing::kEmpty);
-        if (weights.size() < sample.images().size())
-          detail::fail("give a weight for each of {} images", sample.images().size());
+        std::vector<uint32_t> weights;
+        for (const Id& unit : sample.units()) weights.push_back(std::ranges::count(drawn, unit));
         const detail::Resampled scores =
             repeat ? sample.repeated(weights) : sample.weighted(weights);
         return std::pair(scores.metrics, scores.classes);
       },
-      "evaluator"_a, "weights"_a, "repeat"_a = false, ReleaseGil(),
-      "One resample's metrics and classes, for checking against the reference evaluators.");
+      "evaluator"_a, "drawn"_a, "repeat"_a = false, ReleaseGil(),
+      "The metrics and classes of one draw of images or videos, for checking the weights.");
   module.def("report", [](const std::variant<std::filesystem::path, GroundTruth>& ground_truth,
                           const std::variant<std::filesystem::path, Detections>& results,
                           const std::optional<std::filesystem::path>& out,

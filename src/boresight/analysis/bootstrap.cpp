@@ -13,24 +13,16 @@ namespace boresight::detail {
 Sample::Sample(const Evaluator& evaluator, Missing missing) {
   State state = read_state(evaluator.to_bytes(), "the evaluator's state");
   header_ = state.header;
-  std::vector<Id> strangers;  // Scored, though the ground truth lacks them.
-  for (const auto& [id, image] : state.tally.images) {
-    if (image.slot == kNone) strangers.push_back(id);
-  }
   evaluation_ = std::make_unique<Evaluation>(std::move(state), Evaluation::of(evaluator).threads());
   scores_ = evaluation_->compute(missing);
-  images_ = evaluation_->matches(missing);
-
-  const Protocol& protocol = evaluation_->protocol();
-  auto stranger = strangers.begin();
-  for (const ImageMatches* image : images_) {
-    const Id& id = image->slot == kNone ? *stranger++ : header_.catalog.images[image->slot];
-    units_.push_back(protocol.video_of(id));
+  matched_.emplace(*evaluation_, missing);
+  by_video_ = recipe().join != nullptr;
+  for (const Id& id : matched_->ids) {
+    units_.push_back(recipe().join ? id : evaluation_->protocol().video_of(id));
     by_video_ |= units_.back() != id;
   }
-  recipe_ = protocol.recipe(header_.catalog);
-  if (!recipe_.terms.empty())
-    reweighter_.emplace(Summary{header_.catalog, images_, {}, threads()}, recipe_, lanes());
+  if (!recipe().terms.empty())
+    reweighter_.emplace(Summary{header_.catalog, images(), {}, threads()}, recipe(), lanes());
 }
 
 Resampled Sample::weighted(std::span<const uint32_t> weights) const {
@@ -39,7 +31,10 @@ Resampled Sample::weighted(std::span<const uint32_t> weights) const {
 
 Resampled Sample::repeated(std::span<const uint32_t> weights) const {
   std::vector<const ImageMatches*> drawn;
-  for (size_t i = 0; i < images_.size(); ++i) drawn.insert(drawn.end(), weights[i], images_[i]);
+  for (size_t i = 0; i < matched_->given.size(); ++i) {
+    const uint32_t place = matched_->place_of_given[i];
+    if (place != kNone) drawn.insert(drawn.end(), weights[place], matched_->given[i]);
+  }
   return summarize(drawn);
 }
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "boresight/analysis/compare.h"
+#include "boresight/analysis/matched.h"
 #include "boresight/analysis/reweighter.h"
-#include "boresight/eval/evaluation.h"
 
 namespace boresight::detail {
 
@@ -14,10 +14,11 @@ class Sample {
 
   [[nodiscard]] const StateHeader& header() const { return header_; }
   [[nodiscard]] const Scores& scores() const { return scores_; }
-  [[nodiscard]] const Recipe& recipe() const { return recipe_; }
-  [[nodiscard]] size_t lanes() const { return evaluation_->protocol().traits().lanes; }
+  [[nodiscard]] const Matched& matched() const { return *matched_; }
+  [[nodiscard]] const Recipe& recipe() const { return matched_->recipe; }
+  [[nodiscard]] size_t lanes() const { return matched_->lanes; }
   [[nodiscard]] size_t threads() const { return evaluation_->threads(); }
-  [[nodiscard]] std::span<const ImageMatches* const> images() const { return images_; }
+  [[nodiscard]] std::span<const ImageMatches* const> images() const { return matched_->images; }
   /// For each image, what is drawn to get it: its video, or else itself.
   [[nodiscard]] const std::vector<Id>& units() const { return units_; }
   /// "image" or "video".
@@ -33,8 +34,7 @@ class Sample {
   StateHeader header_;
   std::unique_ptr<Evaluation> evaluation_;
   Scores scores_;
-  Recipe recipe_;
-  std::vector<const ImageMatches*> images_;
+  std::optional<Matched> matched_;
   std::vector<Id> units_;
   bool by_video_ = false;
   std::optional<Reweighter> reweighter_;

@@ -43,7 +43,7 @@ void require_comparable(const Sample& a, const Sample& b) {
     fail("A and B were scored against different ground truth; give both the same");
   const auto slots = [](const Sample& sample) {
     std::vector<uint32_t> known;
-    for (const ImageMatches* image : sample.images()) {
+    for (const ImageMatches* image : sample.matched().given) {
       if (image->slot != kNone) known.push_back(image->slot);
     }
     return known;

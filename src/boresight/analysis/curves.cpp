@@ -4,20 +4,6 @@
 
 namespace boresight::detail {
 
-std::vector<DetectionOutcome> ranked_outcomes(Ranking& ranking, size_t category,
-                                              const Recipe& recipe) {
-  const std::span<const DetectionOutcome> sorted = ranking.sort(category);
-  std::vector ranked(sorted.begin(), sorted.end());
-  for (auto first = ranked.begin(); recipe.ties_reversed && first != ranked.end();) {
-    const auto end = std::find_if(first, ranked.end(), [&](DetectionOutcome outcome) {
-      return outcome.score() != first->score();
-    });
-    std::reverse(first, end);
-    first = end;
-  }
-  return ranked;
-}
-
 double CurveArea::operator()(std::span<const CurveStep> steps, int64_t objects) {
   if (steps.empty()) return 0;
   const bool sampled = !recall_points_.empty();

@@ -5,10 +5,6 @@
 
 namespace boresight::detail {
 
-/// A category's detections in the protocol's own order.
-[[nodiscard]] std::vector<DetectionOutcome> ranked_outcomes(Ranking& ranking, size_t category,
-                                                            const Recipe& recipe);
-
 /// The counts just after a hit.
 struct CurveStep {
   int64_t hits;

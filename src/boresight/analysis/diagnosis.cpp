@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 #include <set>
 #include <tuple>
 
@@ -11,6 +12,11 @@ namespace boresight::detail {
 namespace {
 
 constexpr double kBackgroundSimilarity = 0.1;
+
+// Of pairs that are sorted by detection.
+std::span<const Pair> pairs_of(std::span<const Pair> pairs, uint32_t detection) {
+  return std::ranges::equal_range(pairs, detection, {}, &Pair::detection);
+}
 
 // A detection in one category's curve, before and after its kind of fault is put right.
 struct Entry {
@@ -36,8 +42,11 @@ std::vector<CategoryEntries> entries_of(std::span<const DiagnosedImage> images, 
       all[object.category].missed += missed ? 1 : 0;
       losses.counts[kMissed] += missed ? 1 : 0;
     }
-    for (uint32_t i = 0; i < image.detections.size(); ++i) {
-      const auto& [row, category, claim, fault, object] = image.detections[i];
+    std::vector<uint32_t> order(image.detections.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, {}, [&](uint32_t i) { return image.detections[i].place; });
+    for (const uint32_t i : order) {
+      const auto& [row, category, claim, place, fault, object] = image.detections[i];
       if (claim.false_alarms > 0) ++losses.counts[fault];
       if (claim.hits + claim.false_alarms > 0)
         all[category].entries.push_back({claim, fault, false});
@@ -80,8 +89,11 @@ void Diagnoser::list_objects(const ImageMatches& matches, const ImageInput& inpu
   for_each_object(matches, words_, [&](uint32_t category, const uint64_t* lanes) {
     counted.emplace(category, has_lane(lanes, recipe_.views.front().lane));
   });
+  const auto is_scored = [&](uint32_t row) { return truth_.category_of(row) != kNone; };
+  const bool all_listed = std::ranges::count_if(input.objects, is_scored) == std::ssize(counted);
   for (const uint32_t row : input.objects) {
-    if (truth_.category_of(row) == kNone) continue;
+    // Those that a protocol does not even list have no area.
+    if (!is_scored(row) || (!all_listed && truth_.table.area_of(row) <= 0)) continue;
     const uint32_t category = recipe_.class_agnostic ? 0 : truth_.category_of(row);
     const auto next = counted.lower_bound(category);
     const bool listed = next != counted.end() && next->first == category;
@@ -93,9 +105,10 @@ void Diagnoser::list_objects(const ImageMatches& matches, const ImageInput& inpu
 // Likewise an outcome's row is the next that has its category and its score.
 void Diagnoser::list_detections(const ImageMatches& matches, const ImageInput& input,
                                 DiagnosedImage& out) {
-  std::multimap<std::pair<uint32_t, double>, Claim> claims;
+  std::multimap<std::pair<uint32_t, double>, std::pair<Claim, uint32_t>> claims;
   for_each_outcome(matches, words_, [&](DetectionOutcome outcome) {
-    claims.emplace(std::pair(outcome.category(), outcome.score()), reader_.claim(outcome));
+    claims.emplace(std::pair(outcome.category(), outcome.score()),
+                   std::pair(reader_.claim(outcome), claims.size()));
   });
   std::vector<uint32_t> rows(input.rows.begin(), input.rows.end());
   // As the matchers do when they pool the categories.
@@ -112,7 +125,8 @@ void Diagnoser::list_detections(const ImageMatches& matches, const ImageInput& i
     const std::pair key(recipe_.class_agnostic ? 0 : slot, input.found.score[row]);
     const auto next = claims.lower_bound(key);
     const bool listed = next != claims.end() && next->first == key;
-    out.detections.push_back({row, key.first, listed ? next->second : Claim{key.second, 0, 0}});
+    const auto [claim, place] = listed ? next->second : std::pair(Claim{key.second, 0, 0}, kNone);
+    out.detections.push_back({row, key.first, claim, place});
     if (listed) claims.erase(next);
   }
 }
@@ -149,27 +163,41 @@ DiagnosedImage Diagnoser::diagnose(const ImageMatches& matches, uint32_t image) 
     return std::tie(a.detection, b.similarity, a.object) <
            std::tie(b.detection, a.similarity, b.object);
   });
-  const auto pairs_of = [&](uint32_t index) {
-    const auto [first, end] =
-        std::equal_range(pairs.begin(), pairs.end(), Pair{index, 0, 0},
-                         [](const Pair& a, const Pair& b) { return a.detection < b.detection; });
-    return std::span<const Pair>(first, end);
-  };
+  take_objects(pairs, out);
   for (uint32_t i = 0; i < out.detections.size(); ++i) {
-    DiagnosedImage::Detection& detection = out.detections[i];
-    if (detection.claim.hits == 0) continue;
-    for (const Pair& pair : pairs_of(i)) {
-      DiagnosedImage::Object& object = out.objects[pair.object];
-      if (object.category != detection.category || object.taken_by != kNone) continue;
-      object.taken_by = i;
-      detection.object = pair.object;
-      break;
-    }
-  }
-  for (uint32_t i = 0; i < out.detections.size(); ++i) {
-    if (out.detections[i].claim.hits == 0) find_fault(i, pairs_of(i), out);
+    if (out.detections[i].claim.hits == 0) find_fault(i, pairs_of(pairs, i), out);
   }
   return out;
+}
+
+// Each hit gets the best free object of its class. Where a protocol ranks equal scores in an order
+// of its own, a hit may have come with the wrong one of their rows, and moves to the right one.
+void Diagnoser::take_objects(std::span<const Pair> pairs, DiagnosedImage& out) const {
+  const auto take = [&](uint32_t index) {
+    DiagnosedImage::Detection& detection = out.detections[index];
+    for (const Pair& pair : pairs_of(pairs, index)) {
+      DiagnosedImage::Object& object = out.objects[pair.object];
+      if (pair.similarity < recipe_.views.front().threshold) break;
+      if (object.category != detection.category || object.taken_by != kNone) continue;
+      object.taken_by = index;
+      detection.object = pair.object;
+      return true;
+    }
+    return false;
+  };
+  for (uint32_t i = 0; i < out.detections.size(); ++i) {
+    DiagnosedImage::Detection& hit = out.detections[i];
+    if (hit.claim.hits == 0 || hit.object != kNone || take(i)) continue;
+    for (uint32_t j = 0; j < out.detections.size(); ++j) {
+      DiagnosedImage::Detection& tied = out.detections[j];
+      if (tied.claim.score == hit.claim.score && tied.category == hit.category &&
+          tied.claim.hits == 0 && take(j)) {
+        std::swap(hit.claim, tied.claim);
+        std::swap(hit.place, tied.place);
+        break;
+      }
+    }
+  }
 }
 
 // `pairs` come best first.
@@ -209,7 +237,6 @@ Losses losses_of(std::span<const DiagnosedImage> images, size_t categories, cons
   parallel_for(categories, threads, [&](size_t i, size_t) {
     if (all[i].objects == 0) return;
     std::vector<Entry>& entries = all[i].entries;
-    if (recipe.ties_reversed) std::reverse(entries.begin(), entries.end());
     std::stable_sort(entries.begin(), entries.end(),
                      [](const Entry& a, const Entry& b) { return a.claim.score > b.claim.score; });
     CurveArea area(recipe.recall_points);
@@ -238,7 +265,7 @@ std::vector<Confusion> confusions_of(std::span<const DiagnosedImage> images, dou
   std::map<std::pair<uint32_t, uint32_t>, uint64_t> counts;
   for (const DiagnosedImage& image : images) {
     std::set<std::pair<uint32_t, uint32_t>> seen;
-    for (const auto& [row, category, claim, fault, object] : image.detections) {
+    for (const auto& [row, category, claim, place, fault, object] : image.detections) {
       if (claim.score < threshold) break;
       if (fault == kWrongClass && claim.false_alarms > 0 && seen.emplace(object, category).second)
         ++counts[{image.objects[object].category, category}];

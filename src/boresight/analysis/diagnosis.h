@@ -24,6 +24,7 @@ struct DiagnosedImage {
     uint32_t row;
     uint32_t category;
     Claim claim;  ///< The protocol's own word. An ignored detection costs nothing as it is.
+    uint32_t place = kNone;  ///< Among the outcomes, which decides between equal scores.
     Fault fault = kNoFault;
     uint32_t object = kNone;  ///< The one that it hit, or has wrong.
   };
@@ -44,6 +45,7 @@ class Diagnoser {
  private:
   void list_objects(const ImageMatches& matches, const ImageInput& input, DiagnosedImage& out);
   void list_detections(const ImageMatches& matches, const ImageInput& input, DiagnosedImage& out);
+  void take_objects(std::span<const Pair> pairs, DiagnosedImage& out) const;
   void find_fault(uint32_t index, std::span<const Pair> pairs, DiagnosedImage& out) const;
 
   const Truth& truth_;

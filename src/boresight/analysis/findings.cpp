@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "boresight/analysis/matched.h"
 #include "boresight/core/parallel.h"
 
 namespace boresight::detail {
@@ -27,7 +28,7 @@ std::vector<ClassFindings> class_findings(const Summary& summary, const Recipe& 
   std::vector<ClassFindings> classes(category_count(summary.catalog, recipe));
   Ranking ranking(summary.images, classes.size(), lanes);
   parallel_for(classes.size(), summary.threads, [&](size_t category, size_t) {
-    const std::vector<DetectionOutcome> ranked = ranked_outcomes(ranking, category, recipe);
+    const std::span<const DetectionOutcome> ranked = ranking.sort(category);
     for (const Recipe::View& view : recipe.views) {
       const LaneReader reader({&view.lane, 1}, lanes);
       std::vector<Claim> claims;
@@ -66,35 +67,26 @@ Findings::Findings(Evaluation& scored, Table results, size_t worst_count)
   scored.add(results, Shard());
   scores = scored.compute(Missing::kEmpty);
   Tally unused;
+  protocol.prepare_detections(results);
   found.emplace(std::move(results), truth, protocol.traits(), scored.settings(), threads, unused);
-  const std::vector<const ImageMatches*> matches = scored.matches(Missing::kEmpty);
+  const Matched matched(scored, Missing::kEmpty);
+  const std::vector<const ImageMatches*>& matches = matched.images;
   images = matches.size();
   if (recipe.views.empty()) return;
 
-  const LaneReader reader({&recipe.views.front().lane, 1}, protocol.traits().lanes);
+  const LaneReader reader({&recipe.views.front().lane, 1}, matched.lanes);
   const std::vector<Claim> pooled = reader.pooled(matches);
   best = best_f1(pooled, reader.objects(matches));
   sweep = sweep_of(pooled, *best);
-  classes = class_findings({truth.catalog, matches, {}, threads}, recipe, protocol.traits().lanes);
-
-  // The matches are in order of id, so the images that the truth lacks come in that order too.
-  const IdIndex& found_ids = found->table.image_ids;
-  std::vector<Id> strangers;
-  for (size_t i = 0; i < found_ids.size(); ++i) {
-    if (found->image_slot[i] == kNone) strangers.push_back(found_ids[i]);
-  }
-  std::sort(strangers.begin(), strangers.end());
-  std::vector<Id> ids;
-  size_t next = 0;
-  for (const ImageMatches* image : matches)
-    ids.push_back(image->slot == kNone ? strangers.at(next++) : truth.catalog.images[image->slot]);
+  classes = class_findings({truth.catalog, matches, {}, threads}, recipe, matched.lanes);
 
   std::vector<DiagnosedImage> diagnosed(images);
   if (protocol.similarity(truth)) {
     std::vector<std::optional<Diagnoser>> workers(threads);
     parallel_for(images, threads, [&](size_t i, size_t worker) {
       if (!workers[worker]) workers[worker].emplace(truth, *found, protocol, recipe);
-      diagnosed[i] = workers[worker]->diagnose(*matches[i], found_ids.find(ids[i]));
+      diagnosed[i] =
+          workers[worker]->diagnose(*matches[i], found->table.image_ids.find(matched.ids[i]));
     });
     losses = losses_of(diagnosed, classes.size(), recipe, threads);
     confusions = confusions_of(diagnosed, best->threshold.value_or(0));
@@ -111,7 +103,7 @@ Findings::Findings(Evaluation& scored, Table results, size_t worst_count)
   for (const size_t i : order) {
     if (worst.size() == worst_count || mistakes(i) == 0) break;
     const uint32_t slot = matches[i]->slot;
-    worst.push_back({ids[i], slot == kNone ? ImageInfo() : truth.image(slot), counts[i],
+    worst.push_back({matched.ids[i], slot == kNone ? ImageInfo() : truth.image(slot), counts[i],
                      std::move(diagnosed[i])});
   }
 }

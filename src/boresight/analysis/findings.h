@@ -30,7 +30,7 @@ struct Findings {
   Recipe recipe;
   Scores scores;
   std::optional<Intake> found;
-  size_t images = 0;
+  size_t images = 0;  ///< Or videos, if the recipe joins their frames.
 
   // In the recipe's first view. Without one, all of these are empty.
   std::optional<WorkingPoint> best;

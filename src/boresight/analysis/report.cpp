@@ -121,6 +121,7 @@ void write_drawings(JsonWriter& json, const Findings& findings) {
     return (path.has_filename() ? path : path.parent_path()).filename().string();
   };
   json.key("version").value(version()).key("images").value(findings.images);
+  json.key("unit").value(findings.recipe.join ? "video" : "image");
   json.key("truth").value(base_name(findings.truth.table));
   json.key("results").value(base_name(findings.found->table));
   json.key("base").value(findings.losses ? findings.losses->base : std::nullopt);

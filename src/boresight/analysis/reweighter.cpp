@@ -16,7 +16,7 @@ struct Reweighter::Source {
 
   size_t words = 0;
   std::vector<Object> objects;
-  std::vector<DetectionOutcome> ranked;
+  std::span<const DetectionOutcome> ranked;
   std::vector<uint32_t> images;
 };
 
@@ -42,7 +42,7 @@ Reweighter::Reweighter(const Summary& summary, Recipe recipe, size_t lanes)
   parallel_for(plans_.size(), summary.threads, [&](size_t category, size_t) {
     Source source = std::move(sources[category]);
     if (source.objects.empty()) return;
-    source.ranked = ranked_outcomes(ranking, category, recipe_);
+    source.ranked = ranking.sort(category);
     for (const DetectionOutcome outcome : source.ranked) {
       const auto after = std::upper_bound(starts.begin(), starts.end(), outcome.data, std::less());
       source.images.push_back(owners[after - starts.begin() - 1]);
@@ -218,9 +218,11 @@ class Reweighter::Tracer {
 Resampled Reweighter::score(std::span<const uint32_t> weights) const {
   struct Mean {
     double sum = 0;
-    int count = 0;
+    size_t count = 0;
 
-    [[nodiscard]] double value() const { return count == 0 ? NAN : sum / count; }
+    [[nodiscard]] double value() const {
+      return count == 0 ? NAN : sum / static_cast<double>(count);
+    }
   };
   Tracer tracer(weights, recipe_);
   std::vector<Mean> means(recipe_.terms.size());
@@ -241,9 +243,14 @@ Resampled Reweighter::score(std::span<const uint32_t> weights) const {
       means[use.term] = {means[use.term].sum + part.sum, means[use.term].count + part.count};
       if (use.term == 0) own = {own.sum + part.sum, own.count + part.count};
     }
+    if (recipe_.absent_is_zero && own.count == 0) own.count = 1;
     if (!recipe_.class_agnostic) result.classes.push_back(own.value());
   }
-  for (const Mean& mean : means) result.metrics.push_back(mean.value());
+  for (size_t term = 0; term < means.size(); ++term) {
+    if (recipe_.absent_is_zero && means[term].count > 0)
+      means[term].count = plans_.size() * recipe_.terms[term].lanes.size();
+    result.metrics.push_back(means[term].value());
+  }
   return result;
 }
 

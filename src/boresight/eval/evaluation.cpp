@@ -230,6 +230,15 @@ std::vector<const ImageMatches*> Evaluation::matches(Missing missing) {
   return images;
 }
 
+std::vector<Id> Evaluation::unknown_images() {
+  const std::scoped_lock lock(mutex_);
+  std::vector<Id> ids;
+  for (const auto& [id, image] : tally_.images) {
+    if (image.slot == kNone) ids.push_back(id);
+  }
+  return ids;
+}
+
 Scores Evaluation::compute(Missing missing) {
   const std::scoped_lock lock(mutex_);
   const std::vector<const ImageMatches*> images = matches(missing);

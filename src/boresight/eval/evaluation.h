@@ -38,6 +38,8 @@ class Evaluation {
 
   /// Every scored image's matches in order of id, valid until the next reset.
   [[nodiscard]] std::vector<const ImageMatches*> matches(Missing missing);
+  /// The ids, in order, of those among them that the ground truth lacks.
+  [[nodiscard]] std::vector<Id> unknown_images();
 
   [[nodiscard]] const Protocol& protocol() const { return *protocol_; }
   [[nodiscard]] const Settings& settings() const { return settings_; }

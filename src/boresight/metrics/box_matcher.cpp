@@ -1,6 +1,33 @@
 #include "boresight/metrics/box_matcher.h"
 
 namespace boresight::detail {
+namespace {
+
+class CornerSimilarity : public Similarity {
+ public:
+  CornerSimilarity(const Table& truth, BoxRule rule) : truth_(truth), rule_(rule) {}
+
+  void find(const ImageInput& image, std::span<const uint32_t> detections,
+            std::span<const uint32_t> objects, double floor, std::vector<Pair>& pairs) override {
+    for (uint32_t d = 0; d < detections.size(); ++d) {
+      const Corners box = image.found.corners(detections[d]);
+      for (uint32_t o = 0; o < objects.size(); ++o) {
+        const double iou = rule_.iou(box, truth_.corners(objects[o]));
+        if (iou >= floor) pairs.push_back({d, o, iou});
+      }
+    }
+  }
+
+ private:
+  const Table& truth_;
+  BoxRule rule_;
+};
+
+}  // namespace
+
+std::unique_ptr<Similarity> corner_similarity(const Table& truth, BoxRule rule) {
+  return std::make_unique<CornerSimilarity>(truth, rule);
+}
 
 void BoxMatcher::match(const ImageInput& image, MatchesBuilder& out) {
   match_rows(image, image.objects, image.by_score, false, out);

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "boresight/metrics/protocol.h"
+#include "boresight/metrics/similarity.h"
 
 namespace boresight::detail {
 
@@ -27,6 +27,9 @@ struct BoxRule {
   bool strictly_above = false;
   bool second_choice = false;  ///< Taken objects are passed over, so another may be the best.
 };
+
+/// A rule's IoU, for comparing detections with objects of any category.
+[[nodiscard]] std::unique_ptr<Similarity> corner_similarity(const Table& truth, BoxRule rule);
 
 /// Each detection picks the object of its category with the highest IoU, the first among equals,
 /// whether or not it is taken. Below the threshold, or on a taken object, it is a false alarm. On

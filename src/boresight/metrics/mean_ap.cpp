@@ -74,6 +74,14 @@ Scores mean_ap_scores(const Summary& summary, double (*area)(const PrCurve&)) {
   return scores;
 }
 
+Recipe mean_ap_recipe(double (*area)(const PrCurve&), double threshold) {
+  Recipe recipe{.views = {{str("IoU {:.4g}", threshold), 0, threshold}}};
+  if (area != trapezoid_ap) recipe.terms = {{.lanes = {0}}};  // A term needs an envelope.
+  for (int step = 0; step <= 10 && area == eleven_point_ap; ++step)
+    recipe.recall_points.push_back(step * 0.1);
+  return recipe;
+}
+
 std::string metrics_table(const std::vector<Metric>& metrics, std::string_view unit) {
   size_t width = 0;
   for (const Metric& metric : metrics) width = std::max(width, metric.name.size());

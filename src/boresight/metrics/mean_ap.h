@@ -21,6 +21,9 @@ using PrCurve = std::vector<PrPoint>;
 /// Each class's "AP" in the matches' one lane, and "mAP" over the classes that have objects.
 [[nodiscard]] Scores mean_ap_scores(const Summary& summary, double (*area)(const PrCurve&));
 
+/// What mean_ap_scores does with `area`, for matches made at the IoU `threshold`.
+[[nodiscard]] Recipe mean_ap_recipe(double (*area)(const PrCurve&), double threshold);
+
 /// A line for each metric: "  easy = 0.9003".
 [[nodiscard]] std::string metrics_table(const std::vector<Metric>& metrics,
                                         std::string_view unit = {});

@@ -3,9 +3,12 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
+
+#include "boresight/metrics/matches.h"
 
 namespace boresight::detail {
 
@@ -29,12 +32,19 @@ struct Recipe {
   std::vector<Term> terms;
   /// Where the envelope is sampled. Empty for its whole area.
   std::vector<double> recall_points;
-  /// Among equal scores the later detection ranks first.
-  bool ties_reversed = false;
+  /// A category without objects counts as 0 in a mean, unless all are without.
+  bool absent_is_zero = false;
   /// The report explains the first. Empty if the matches hold no ranked detections.
   std::vector<View> views;
   /// Every outcome has category 0, whatever its row's.
   bool class_agnostic = false;
+
+  /// Optional: reorders the images, where equal scores do not rank in order of id.
+  std::function<void(std::vector<const ImageMatches*>&)> arrange;
+  /// Optional, where only a whole video can be matched: makes one set of matches, of `joined_lanes`
+  /// lanes, from its frames'. All of the above is then about those. It must be thread-safe.
+  std::function<void(std::span<const ImageMatches* const>, MatchesBuilder&)> join;
+  size_t joined_lanes = 0;
 };
 
 }  // namespace boresight::detail

@@ -52,7 +52,7 @@ const classes = listClasses();
 function showHeadline() {
   document.title = `${data.results} \u00b7 Boresight report`;
   $("#title").textContent = data.results;
-  const facts = [`against ${data.truth}`, report.protocol, counted(data.images, "image")];
+  const facts = [`against ${data.truth}`, report.protocol, counted(data.images, data.unit)];
   if (best) facts.push(counted(best.true_positives + best.false_negatives, "object"));
   if (classes.length > 1) facts.push(counted(classes.length, "class", "classes"));
   $("#subtitle").textContent = facts.join(" \u00b7 ");
@@ -299,10 +299,11 @@ function pictureOf({ jpeg, width, height, mask_step: step, objects, detections }
 
 function showWorst() {
   $("#worst").hidden = report.worst_images.length === 0;
+  $("#worst h2").textContent = `Worst ${data.unit}s`;
   $("#worst .note").textContent = "The most mistakes at the best threshold. " +
     (data.gallery ? "Click to enlarge, or point at a box." : report.errors ? "Pass --images to see them." : "");
   report.worst_images.forEach((image, i) => {
-    const name = image.file_name || `image ${image.id}`;
+    const name = image.file_name || `${data.unit} ${image.id}`;
     const caption = html("figcaption", { class: "note" }, html("b", { title: name }, name),
                          `${whole(image.false_positives)} wrong, ${whole(image.false_negatives)} missed`);
     $(".gallery").append(html("figure", {}, data.gallery?.[i] ? pictureOf(data.gallery[i], name) : "", caption));

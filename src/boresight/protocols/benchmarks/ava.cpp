@@ -93,6 +93,16 @@ void note_passes(Table& found) {
   }
 }
 
+// The references sort upwards and reverse, so of equal scores the later in the file comes first.
+void put_later_frames_first(std::vector<const ImageMatches*>& frames) {
+  const auto pass = [](const ImageMatches* frame) {
+    return frame->extra.empty() ? 0 : frame->extra[0];
+  };
+  std::reverse(frames.begin(), frames.end());
+  std::stable_sort(frames.begin(), frames.end(),
+                   [&](auto* a, auto* b) { return pass(a) > pass(b); });
+}
+
 class AvaMatcher : public BoxMatcher {
  public:
   AvaMatcher(const Truth& truth, double threshold, bool slowfast, bool has_label_map)
@@ -219,14 +229,8 @@ class AvaProtocol : public Protocol {
   }
 
   [[nodiscard]] Scores summarize(const Summary& summary) const override {
-    // The references sort upwards and reverse, so of equal scores the later in the file comes
-    // first.
-    std::vector<const ImageMatches*> frames(summary.images.rbegin(), summary.images.rend());
-    const auto pass = [](const ImageMatches* frame) {
-      return frame->extra.empty() ? 0 : frame->extra[0];
-    };
-    std::stable_sort(frames.begin(), frames.end(),
-                     [&](auto* a, auto* b) { return pass(a) > pass(b); });
+    std::vector frames(summary.images.begin(), summary.images.end());
+    put_later_frames_first(frames);
     Scores scores =
         mean_ap_scores({summary.catalog, frames, summary.total, summary.threads}, all_points_ap);
     const auto warn = [&](AvaNote note, const char* noun, const char* before, const char* after) {
@@ -242,6 +246,16 @@ class AvaProtocol : public Protocol {
     warn(kOnUnnamedFrame, "detection", "Frames that the ground truth never names have ",
          ". As in PySlowFast they count as false; see --exclude and --every-seconds.");
     return scores;
+  }
+
+  [[nodiscard]] Recipe recipe(const Catalog& /*catalog*/) const override {
+    Recipe recipe = mean_ap_recipe(all_points_ap, threshold_);
+    recipe.arrange = put_later_frames_first;
+    return recipe;
+  }
+
+  [[nodiscard]] std::shared_ptr<Similarity> similarity(const Truth& truth) const override {
+    return corner_similarity(truth.table, {corner_iou<double, 0>});
   }
 
  private:

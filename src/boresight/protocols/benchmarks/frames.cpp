@@ -41,10 +41,7 @@ class FramesProtocol : public VideoProtocol {
   }
 
   [[nodiscard]] std::unique_ptr<Matcher> matcher(const Truth& truth) const override {
-    const BoxRule rule{.iou = act_ ? corner_iou<float, 1> : corner_iou<double, 1>,
-                       .threshold = threshold_,
-                       .second_choice = act_};
-    return std::make_unique<FrameMatcher>(truth, rule, *this);
+    return std::make_unique<FrameMatcher>(truth, rule(), *this);
   }
 
   [[nodiscard]] Scores summarize(const Summary& summary) const override {
@@ -58,7 +55,21 @@ class FramesProtocol : public VideoProtocol {
     return scores;
   }
 
+  [[nodiscard]] Recipe recipe(const Catalog& /*catalog*/) const override {
+    return mean_ap_recipe(act_ ? trapezoid_ap : all_points_ap, threshold_);
+  }
+
+  [[nodiscard]] std::shared_ptr<Similarity> similarity(const Truth& truth) const override {
+    return corner_similarity(truth.table, rule());
+  }
+
  private:
+  [[nodiscard]] BoxRule rule() const {
+    return {.iou = act_ ? corner_iou<float, 1> : corner_iou<double, 1>,
+            .threshold = threshold_,
+            .second_choice = act_};
+  }
+
   bool act_;
   bool all_frames_;
   bool subset_;

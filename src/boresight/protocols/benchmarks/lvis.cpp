@@ -143,6 +143,14 @@ class LvisProtocol : public Protocol {
     return scores;
   }
 
+  [[nodiscard]] Recipe recipe(const Catalog& catalog) const override {
+    return grid_recipe(metrics(catalog), grid_);
+  }
+
+  [[nodiscard]] std::shared_ptr<Similarity> similarity(const Truth& truth) const override {
+    return masks_ ? mask_similarity(truth.table) : box_similarity(truth.table);
+  }
+
  private:
   [[nodiscard]] size_t overall() const {
     const auto all = std::find_if(grid_.ranges.begin(), grid_.ranges.end(),

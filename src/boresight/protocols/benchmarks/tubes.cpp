@@ -143,6 +143,21 @@ struct ScoredVideo {
     }
   }
 
+  // As ordinary matches, with a lane for each threshold.
+  void write(size_t lanes, MatchesBuilder& out) const {
+    for (const auto& [category, tubes] : classes) {
+      for (size_t i = 0; i < tubes.objects; ++i) {
+        uint64_t* const counted = out.add_object(category);
+        for (size_t lane = 0; lane < lanes; ++lane) set_lane(counted, lane);
+      }
+      for (const TubeOutcome& tube : tubes.found) {
+        const size_t index = out.add_detection(tube.score, category, 0);
+        for (size_t lane = 0; lane < lanes; ++lane)
+          set_lane(tube.hit[lane] ? out.hits(index) : out.false_alarms(index), lane);
+      }
+    }
+  }
+
   // Ground truth without tracks: each run of frames is a tube.
   static void add_runs(const std::vector<FrameBox>& boxes, std::vector<Tube>& tubes) {
     for (auto first = boxes.begin(), end = first; first != boxes.end(); first = end) {
@@ -207,6 +222,26 @@ class TubesProtocol : public VideoProtocol {
               counted(count, "detection")));
     }
     return scores;
+  }
+
+  // A lane for each threshold. Without tube_ap's addend and rounding, it is within 1e-5 of that.
+  [[nodiscard]] Recipe recipe(const Catalog& catalog) const override {
+    Recipe recipe{.absent_is_zero = true, .joined_lanes = thresholds_.size()};
+    for (size_t t = 0; t < thresholds_.size(); ++t) {
+      recipe.terms.push_back({.lanes = {t}});
+      if (t == 0 || thresholds_[t] == 0.2 || thresholds_[t] == 0.5)
+        recipe.views.push_back({str("3D IoU {}", thresholds_[t]), t, thresholds_[t]});
+    }
+    recipe.join = [this, categories = catalog.categories.size()](
+                      std::span<const ImageMatches* const> frames, MatchesBuilder& out) {
+      ScoredVideo video;
+      for (const ImageMatches* frame : frames) {
+        if (frame->extra.size() >= kFrameWords) video.frames.push_back(frame->extra);
+      }
+      video.score(categories, thresholds_);
+      video.write(thresholds_.size(), out);
+    };
+    return recipe;
   }
 
  private:

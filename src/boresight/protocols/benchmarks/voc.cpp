@@ -139,6 +139,14 @@ class VocProtocol : public Protocol {
     return mean_ap_scores(summary, eleven_points_ ? eleven_point_ap : all_points_ap);
   }
 
+  [[nodiscard]] Recipe recipe(const Catalog& /*catalog*/) const override {
+    return mean_ap_recipe(eleven_points_ ? eleven_point_ap : all_points_ap, rule_.threshold);
+  }
+
+  [[nodiscard]] std::shared_ptr<Similarity> similarity(const Truth& truth) const override {
+    return corner_similarity(truth.table, rule_);
+  }
+
  private:
   // Without YOLO's list of names. Other formats' text files hold fractions, and are told by those.
   static std::vector<std::string> text_files(const std::filesystem::path& path) {

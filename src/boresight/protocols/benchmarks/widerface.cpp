@@ -210,6 +210,18 @@ class WiderProtocol : public Protocol {
     return scores;
   }
 
+  // No terms: its curve runs over steps of the scaled score, and not over detections.
+  [[nodiscard]] Recipe recipe(const Catalog& /*catalog*/) const override {
+    Recipe recipe{.class_agnostic = true};
+    for (size_t lane = kSubsets; lane-- > 0;)
+      recipe.views.push_back({kWiderSubsets[lane], lane, threshold_});
+    return recipe;
+  }
+
+  [[nodiscard]] std::shared_ptr<Similarity> similarity(const Truth& truth) const override {
+    return corner_similarity(truth.table, {});
+  }
+
  private:
   static void use_bare_names(Table& table) {
     const size_t before = table.images.size();
