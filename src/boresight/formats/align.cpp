@@ -8,19 +8,10 @@
 namespace boresight::detail {
 namespace {
 
-template <typename Info>
-void rename_ids(IdIndex& ids, std::vector<Info>& infos, Column<uint32_t>& column,
-                const std::function<Id(size_t)>& new_id) {
-  IdIndex renamed;
-  std::vector<Info> kept;
-  std::vector<uint32_t> numbers;
-  for (size_t i = 0; i < ids.size(); ++i) {
-    numbers.push_back(renamed.intern(new_id(i)));
-    if (kept.size() < renamed.size()) kept.push_back(infos[i]);
-  }
-  for (uint32_t& index : column) index = numbers[index];
-  ids = std::move(renamed);
-  infos = std::move(kept);
+Table::Renaming renaming_by_index(const IdIndex& ids, const std::function<Id(size_t)>& new_id) {
+  std::vector<Id> renamed;
+  for (size_t i = 0; i < ids.size(); ++i) renamed.push_back(new_id(i));
+  return [ids, renamed = std::move(renamed)](const Id& id) { return renamed[ids.find(id)]; };
 }
 
 // Finds the ground truth's images or categories by a key that several may share.
@@ -68,11 +59,11 @@ Id unused_id(const Table& truth, int64_t wanted) {
 }  // namespace
 
 void rename_images(Table& table, const std::function<Id(size_t)>& new_id) {
-  rename_ids(table.image_ids, table.images, table.image, new_id);
+  table.rename_images(renaming_by_index(table.image_ids, new_id));
 }
 
 void rename_categories(Table& table, const std::function<Id(size_t)>& new_id) {
-  rename_ids(table.category_ids, table.categories, table.category, new_id);
+  table.rename_categories(renaming_by_index(table.category_ids, new_id));
 }
 
 Id as_number(const Id& id) {

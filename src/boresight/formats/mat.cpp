@@ -176,6 +176,8 @@ class MatParser {
         result.fields = field_names(rest);
         count *= static_cast<double>(result.fields.size());
       }
+      require(8 * count <= static_cast<double>(rest.size()));
+      result.items.reserve(std::min<size_t>(static_cast<size_t>(count), 4096));
       while (static_cast<double>(result.items.size()) < count) {
         const Element item = take(rest);
         require(item.type == kMatrix);

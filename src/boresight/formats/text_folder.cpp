@@ -96,6 +96,7 @@ Table read_text_files(const std::filesystem::path& folder, const std::vector<std
   Table table{.source = printable(folder.native()), .row_noun = "row"};
   size_t rows = 0;
   for (const Table& part : parts) rows += part.size();
+  table.images.reserve(files.size());
   for (Table& part : parts) {
     table.append(part);
     table.reserve(rows);

@@ -121,7 +121,8 @@ bool TextRows::next() {
       rest_.remove_prefix(rest_.starts_with("\r\n") ? 2 : std::min<size_t>(1, rest_.size()));
     }
     while (!fields_.empty() && fields_.back().empty()) fields_.pop_back();
-    if (fields_.empty()) continue;
+    // Excel's first line may name the separator.
+    if (fields_.empty() || (line_ == 1 && size() == 1 && fields_[0] == "sep=")) continue;
     if (!order_.empty()) {
       const std::vector<std::string_view> given = std::exchange(fields_, {});
       for (const size_t place : order_) fields_.push_back(place < given.size() ? given[place] : "");
@@ -136,7 +137,7 @@ void TextRows::split_line(std::string_view line) {
   fields_.clear();
   unquoted_.clear();
   const std::string_view bare = without_padding(line);
-  if (bare.starts_with('#') || (bare.starts_with("sep=") && bare.size() <= 5)) return;
+  if (bare.starts_with('#')) return;
   if (line.find('\0') != std::string_view::npos) refuse("this is not text; is it the right file?");
   separator_ = usual_ == kWholeLines ? '\n' : separator_of(bare, usual_);
   split_at(separator_ == '\t' ? line : bare, separator_);
@@ -197,8 +198,9 @@ void TextRows::follow_header(std::string_view columns, size_t required) {
     order.push_back(std::find(keys.begin(), keys.end(), column_key(name)) - keys.begin());
     moved |= order.back() != keys.size() && order.back() != order.size() - 1;
   }
-  if (!moved) return;
   const auto absent = std::find(order.begin(), order.end(), keys.size());
+  const bool has_others = absent == order.end() && keys.size() > order.size();
+  if (!moved && !has_others) return;
   if (absent < order.begin() + required) {
     refuse(str("the header's columns are in an unusual order, and not all are known; name them {}",
                columns));

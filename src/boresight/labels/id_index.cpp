@@ -5,7 +5,12 @@
 namespace boresight::detail {
 namespace {
 
-std::string key_of(const Id& id) { return (id.is_text() ? "t" : "n") + id.str(); }
+std::string key_of(const Id& id) {
+  std::string key = id.str();
+  // Texts and numbers must not collide. Most texts can stand as they are, which saves a copy.
+  if (!id.is_text() || key.starts_with('#')) key.insert(0, id.is_text() ? "#t" : "#n");
+  return key;
+}
 
 }  // namespace
 
@@ -16,13 +21,14 @@ uint32_t IdIndex::find(const Id& id) const {
 }
 
 uint32_t IdIndex::intern(const Id& id) {
-  if (const uint32_t known = find(id); known != kNone) return known;
   const auto number = static_cast<uint32_t>(ids_.size());
-  ids_.push_back(id);
   if (!id.is_integer()) {
-    others_.emplace(key_of(id), number);
-    return number;
+    const auto [entry, is_new] = others_.try_emplace(key_of(id), number);
+    if (is_new) ids_.push_back(id);
+    return entry->second;
   }
+  if (const uint32_t known = find(id); known != kNone) return known;
+  ids_.push_back(id);
   if (ids_.size() * 3 > slots_.size()) {
     shift_ -= 2;
     for (const Slot& slot : std::exchange(slots_, std::vector<Slot>(slots_.size() * 4))) {
