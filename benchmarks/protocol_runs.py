@@ -168,7 +168,7 @@ def work_of(engine: str, name: str, threads: int) -> Callable[[], Any]:
     truth, results = files_of(name)
     if engine == "read":
         return lambda: [read_all(truth), read_all(results)]
-    module = importlib.import_module(engine)
+    module = importlib.import_module("vernier._core" if engine == "vernier" else engine)
     if engine == "boresight":
         paths = {key: DATA / p for key, p in CASES[name].paths.items()} if name in CASES else {}
         settings = {"protocol": name, "threads": threads, **paths}
@@ -177,7 +177,7 @@ def work_of(engine: str, name: str, threads: int) -> Callable[[], Any]:
     def vernier() -> Any:
         dataset = module.CocoDataset.from_lvis_json(truth.read_bytes())
         options = {"parity_mode": "strict", "max_dets_per_image": 300, "use_cats": True}
-        grid = module._core.evaluate_bbox_grid(
+        grid = module.evaluate_bbox_grid(
             dataset, results.read_bytes(), num_threads=threads, **options
         )
         return grid.accumulate([300]).summarize_lvis(dataset, [300]).stats

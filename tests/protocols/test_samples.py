@@ -59,3 +59,18 @@ def test_files_arrays_and_shards_all_follow_the_rules(name, tmp_path):
             for rank in ranks[1:]:
                 merged.merge(rank.to_bytes())
             assert merged.compute().metrics == scores.metrics
+
+
+@pytest.mark.parametrize("name", ["widerface", "recall", "pose3d"])
+def test_training_evaluates_with_any_protocol(name, tmp_path):
+    import torch
+    from boresight.torch import Evaluation
+
+    sample = MAKERS[name](np.random.default_rng(0), tmp_path)
+    settings, wanted = sample.cases[0]
+    key = "sample_ids" if name == "pose3d" else "image_id"
+    images = [{key: image, **keywords} for image, keywords in sample.found.items()]
+    batches = [torch.tensor([index]) for index in range(len(images))]
+    evaluator = boresight.Evaluator(sample.truth, **settings)
+    evaluation = Evaluation(batches, lambda _, batch: [images[int(batch)]], evaluator)
+    assert_scores(evaluation(torch.nn.Linear(1, 1)).metrics, wanted)

@@ -31,7 +31,7 @@ def add_predictions(evaluators: Any, predictions: Any) -> None:
         predictions = list(predictions or ())
     for name, evaluator in named.items():
         for image in predictions if isinstance(predictions, list) else predictions[name]:
-            evaluator.add(**image)
+            (evaluator.add_joints if "joints" in image else evaluator.add)(**image)
 
 
 def merge_ranks(evaluators: Any, communicator: Any) -> None:
