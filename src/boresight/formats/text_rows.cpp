@@ -156,7 +156,10 @@ void TextRows::split_at(std::string_view line, char separator) {
     std::string& field = unquoted_.emplace_back();
     for (at = start + 1;; ++at) {
       if (at == line.size()) refuse("a quotation mark is not closed; close or remove it");
-      if (line[at] == '"' && (++at == line.size() || line[at] != '"')) break;
+      if (line[at] == '"') {
+        ++at;
+        if (!line.substr(at).starts_with('"')) break;  // Two stand for one.
+      }
       field += line[at];
     }
     const size_t end = std::min(line.find_first_of(ends, at), line.size());
