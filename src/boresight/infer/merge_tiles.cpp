@@ -80,10 +80,13 @@ class TileMerger {
   // Fills matches_, best first.
   void find_free_matches(const BoxIndex& index, uint32_t member, uint32_t except_tile) {
     const State& state = states_[member];
-    const auto is_free = [&](uint32_t i) { return !states_[i].taken && states_[i].tile != except_tile; };
+    const auto is_free = [&](uint32_t i) {
+      return !states_[i].taken && states_[i].tile != except_tile;
+    };
     matches_.clear();
     if (state.count <= kKeptMatches) {
-      std::copy_if(state.matches.begin(), state.matches.begin() + state.count, std::back_inserter(matches_), is_free);
+      std::copy_if(state.matches.begin(), state.matches.begin() + state.count,
+                   std::back_inserter(matches_), is_free);
     } else {
       index.search(boxes_[member], 0, [&](uint32_t other) {
         if (is_free(other) && match(member, other)) matches_.push_back(other);
