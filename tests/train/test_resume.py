@@ -70,7 +70,7 @@ def test_a_killed_process_resumes_from_its_last_checkpoint(tmp_path):
     assert resumed.run.resumed.step == 4
     assert resumed.digest == toy.train(tmp_path / "b").digest
     again = toy.train(tmp_path / "a", **options)
-    assert (again.digest, again.seen) == (resumed.digest, [])
+    assert (again.digest, again.seen, again.run.progress.total_steps) == (resumed.digest, [], 9)
 
 
 def with_teacher(job):

@@ -126,8 +126,11 @@ void Run::Impl::begin(std::optional<detail::RunState> saved,
   if (rank_ != 0) state_.unlogged = {};  // Rank 0 carries all ranks' sums.
   const int64_t old_size = std::exchange(state_.world_size, size_);
   const std::string old_config = std::exchange(state_.config, options_.config);
-  state_.progress.total_epochs = options_.epochs;
-  state_.progress.total_steps = options_.steps;
+  // Until begin_epoch works the total out again, the old one stands if the epochs are the same.
+  const bool same_epochs = std::exchange(state_.progress.total_epochs, options_.epochs) == options_.epochs;
+  if (!same_epochs || options_.epochs == 0 || options_.steps > 0) {
+    state_.progress.total_steps = options_.steps;
+  }
   std::error_code ignored;
   const bool starting_over = !saved && std::filesystem::exists(folder_ / "history.jsonl", ignored);
   if (rank_ == 0) audience_.open_logs(folder_, options_, state_);
