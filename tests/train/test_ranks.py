@@ -1,5 +1,6 @@
 """Several ranks: merged scores, signals and failures."""
 
+import ctypes
 import os
 import subprocess
 import sys
@@ -7,8 +8,11 @@ import threading
 import time
 
 import boresight.torch
+import numpy as np
 import pytest
 import torch
+from boresight.torch._modules import copy_from_first_rank
+from support import FIXTURES
 from torch.utils.data import DataLoader
 from torch.utils.data.distributed import DistributedSampler
 from train import toy
@@ -185,3 +189,79 @@ def test_loaders_that_are_not_sharded_alike_are_caught(tmp_path):
 
     values_on(2, work)
     assert "same samples" in toy.history(tmp_path / "same", "warning")[0]["text"]
+
+
+def test_no_gloo_thread_enters_python_after_a_collective():
+    """One that did so during a DataLoader's fork would leave the worker locked for ever."""
+
+    def thread_states_made():
+        api, ids = ctypes.pythonapi, []
+        api.PyThreadState_Get.restype = ctypes.c_void_p
+        thread = threading.Thread(
+            target=lambda: ids.append(
+                api.PyThreadState_GetID(ctypes.c_void_p(api.PyThreadState_Get()))
+            )
+        )
+        thread.start()
+        thread.join()
+        return ids[0]
+
+    def work(world):
+        model = toy.network()
+        with world.watch():
+            before = thread_states_made()
+            for _ in range(100):
+                world.all_gather(b"")
+                copy_from_first_rank(model)
+            return thread_states_made() - before - 1
+
+    # A thread that the system leaves waiting may still come late now and then.
+    assert max(values_on(2, work)) < 10
+
+
+def test_boxes_masks_proposals_faces_and_poses_are_scored_in_one_pass(tmp_path):
+    poses = np.random.default_rng(0).normal(0, 0.3, (2, 3, 14, 3))
+    faces = ["0_Parade_1", "0_Parade_2", "1_Dance_7"]
+    objects, people = boresight.GroundTruth({1: "box"}), boresight.GroundTruth()
+    people.add_joints([0, 1, 2], poses[0])
+    for image in range(3):
+        shapes = {"boxes_xyxy": [[0, 0, 8, 8]], "masks": np.ones((1, 8, 8), bool)}
+        objects.add(image, **shapes, category_ids=[1], width=8, height=8)
+
+    def predict(model, ids):
+        (image,) = ids.tolist()
+        box = {"boxes_xyxy": [[0, 0, 8, 5 + image]], "scores": [0.5], "category_ids": [1]}
+        mask = np.arange(64).reshape(1, 8, 8) < 36 + 10 * image
+        found = [{"image_id": image, **box, "masks": mask}]
+        return {
+            **{name: found for name in ("box", "mask", "proposals")},
+            "faces": [{"image_id": faces[image], "boxes_xywh": [[8, 6, 6, 10]], "scores": [0.5]}],
+            "pose": [{"image_id": image, "joints": poses[1, image]}],
+        }
+
+    def work(world):
+        evaluators = {
+            "box": boresight.Evaluator(objects),
+            "mask": boresight.Evaluator(objects, iou_type="segm"),
+            "proposals": boresight.Evaluator(objects, protocol="recall"),
+            "faces": boresight.Evaluator(FIXTURES / "protocols/widerface/gt", protocol="widerface"),
+            "pose": boresight.Evaluator(people, protocol="pose3d"),
+        }
+        evaluation = boresight.torch.Evaluation(DataLoader(range(3)), predict, evaluators)
+        folder = tmp_path / str(world.size)
+        with boresight.Run(folder, communicator=world, best="pose/MPJPE") as run:
+            scores = evaluation(toy.network(), run)
+            run.step()
+            assert not run.report({"pose": scores["pose"]}).save
+            poses[1] = (poses[0] + poses[1]) / 2  # Half the error, which is better.
+            run.step()
+            evaluation(toy.network(), run)
+            assert run.progress.best.step == 2
+        return {name: one.metrics for name, one in scores.items()}
+
+    (alone,) = values_on(1, work)
+    assert values_on(2, work) == [alone, alone]
+    row = toy.history(tmp_path / "2", "eval")[0]
+    assert row["eval/faces/hard"] == alone["faces"]["hard"] is not None
+    for name in ("box/AP", "mask/AP", "proposals/AR100", "pose/MPJPE"):
+        assert row[f"eval/{name}"] > 0

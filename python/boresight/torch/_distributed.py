@@ -6,6 +6,7 @@ import os
 import re
 import time
 import uuid
+from collections import deque
 from collections.abc import Iterator
 from datetime import timedelta
 from typing import Any
@@ -23,6 +24,19 @@ _TRANSPORT_ERROR = re.compile(r"gloo|nccl|Connection (closed|reset)", re.IGNOREC
 
 class RankFailure(Error):
     """Another rank has died, stalled or raised. The message names it."""
+
+
+_recent_work: deque[Any] = deque(maxlen=8)
+
+
+def kept(work: Any) -> Any:
+    """Holds on to a collective, so that its tensors are freed here and not by Gloo's thread.
+
+    That thread would enter Python to do it. If a DataLoader forks at that moment, as it does right
+    after an epoch's gather, the worker inherits a held lock, and under Python 3.11 never starts.
+    """
+    _recent_work.append(work)
+    return work
 
 
 def is_distributed() -> bool:
@@ -86,7 +100,7 @@ class World(Communicator):
     def _gather_equal(self, data: bytes, length: int) -> list[bytes]:
         mine = torch.frombuffer(bytearray(data.ljust(length, b"\0")), dtype=torch.uint8)
         everyone = [torch.empty_like(mine) for _ in range(self.size)]
-        work = dist.all_gather(everyone, mine, group=self._group, async_op=True)
+        work = kept(dist.all_gather(everyone, mine, group=self._group, async_op=True))
         if roll_call := self._roll_call:
             # Polled, so that signals are handled and another rank's failure ends the wait.
             roll_call.waiting, began = True, time.monotonic()

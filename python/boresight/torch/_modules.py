@@ -9,7 +9,7 @@ import torch
 import torch.distributed as dist
 from torch.nn.parallel import DataParallel, DistributedDataParallel
 
-from boresight.torch._distributed import is_distributed
+from boresight.torch._distributed import is_distributed, kept
 
 
 def _wrapped_as(module: Any) -> str | None:
@@ -84,7 +84,7 @@ def copy_from_first_rank(model: Any, parameters: bool = False) -> None:
     for tensor in itertools.chain(model.buffers(), model.parameters() if parameters else ()):
         moved = tensor.detach() if tensor.is_cuda or cpu_allowed else tensor.detach().cuda()
         dense = moved.contiguous()
-        dist.broadcast(dense, 0)
+        kept(dist.broadcast(dense, 0, async_op=True)).wait()
         if dense.data_ptr() != tensor.data_ptr():
             tensor.detach().copy_(dense)
 
@@ -95,11 +95,11 @@ def mean_in_rank_order(group: Any, bucket: Any) -> Any:
     flat, size = bucket.buffer(), dist.get_world_size(group)
     padded = torch.nn.functional.pad(flat / size, (0, -len(flat) % size))
     shares = torch.empty_like(padded)
-    dist.all_to_all_single(shares, padded, group=group)
+    kept(dist.all_to_all_single(shares, padded, group=group, async_op=True)).wait()
     total, *others = shares.view(size, -1)
     for share in others:
         total += share
-    dist.all_gather(list(padded.view(size, -1)), total, group=group)
+    kept(dist.all_gather(list(padded.view(size, -1)), total, group=group, async_op=True)).wait()
     done = torch.futures.Future()
     done.set_result(flat.copy_(padded[: len(flat)]))
     return done

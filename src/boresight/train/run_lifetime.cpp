@@ -127,7 +127,8 @@ void Run::Impl::begin(std::optional<detail::RunState> saved,
   const int64_t old_size = std::exchange(state_.world_size, size_);
   const std::string old_config = std::exchange(state_.config, options_.config);
   // Until begin_epoch works the total out again, the old one stands if the epochs are the same.
-  const bool same_epochs = std::exchange(state_.progress.total_epochs, options_.epochs) == options_.epochs;
+  const bool same_epochs =
+      std::exchange(state_.progress.total_epochs, options_.epochs) == options_.epochs;
   if (!same_epochs || options_.epochs == 0 || options_.steps > 0) {
     state_.progress.total_steps = options_.steps;
   }
