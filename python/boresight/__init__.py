@@ -23,6 +23,7 @@ from boresight._detector import Detector
 from boresight._distance import signed_distance
 from boresight._errors import Error, FileError, InvalidInput
 from boresight._loader import Loader
+from boresight._mmdet import from_mmdet
 from boresight._run import Run
 from boresight._samplers import (
     DistributedSampler,
@@ -67,6 +68,7 @@ __all__ = [
     "UniformSampler",
     "compare",
     "evaluate",
+    "from_mmdet",
     "inspect_checkpoint",
     "intervals",
     "open_clips",

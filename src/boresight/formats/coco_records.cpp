@@ -200,6 +200,7 @@ class AnnotationBatch : public TableBatch {
         return;
       case kId: {
         const Id id = json.id("id");
+        if (id == "0") record.flags |= kLooselyRead;
         record.id = id.is_integer() ? id.integer() : checksum(show(id));
         return;
       }
@@ -207,10 +208,12 @@ class AnnotationBatch : public TableBatch {
         record.area = loose_number(json, "area");
         return;
       case kVisible:
+        if (json.peek() == '"') record.flags |= kLooselyRead;
         record.visible = loose_number(json, "num_keypoints");
         return;
       default:
         const RowFlag flag = key == kIsCrowd ? kCrowd : kIgnore;
+        if (json.peek() == '"') record.flags |= kLooselyRead;
         record.flags &= ~flag;
         if (loose_number(json, key == kIsCrowd ? "iscrowd" : "ignore") != 0) record.flags |= flag;
     }

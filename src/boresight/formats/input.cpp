@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "boresight/core/interrupt.h"
+#include "boresight/core/parallel.h"
 #include "boresight/core/text.h"
 
 namespace boresight::detail {
@@ -124,8 +125,19 @@ void Input::read_at(uint64_t offset, std::span<char> out) const {
   if (file_) {
     file_->read_at(offset, out);
   } else {
-    std::memcpy(out.data(), text_.data() + offset, out.size());
+    std::memcpy(out.data(), held().data() + offset, out.size());
   }
+}
+
+void Input::hold(size_t threads) {
+  if (!file_) return;
+  constexpr size_t kPiece = size_t{2} << 20;
+  held_.resize(size_);
+  parallel_for((size_ + kPiece - 1) / kPiece, threads, [&](size_t piece, size_t) {
+    const size_t start = piece * kPiece;
+    file_->read_at(start, std::span(held_).subspan(start, std::min(kPiece, held_.size() - start)));
+  });
+  file_.reset();
 }
 
 std::string Input::slice(uint64_t offset, size_t count) const {

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "boresight/core/file.h"
+#include "boresight/core/memory.h"
 
 namespace boresight::detail {
 
@@ -37,10 +38,18 @@ class Input {
   /// Up to `count` bytes.
   [[nodiscard]] std::string slice(uint64_t offset, size_t count) const;
 
+  /// Reads it all into memory, so that later changes to the file no longer show.
+  void hold(size_t threads);
+  /// The whole text, after hold().
+  [[nodiscard]] std::string_view held() const {
+    return held_.empty() ? std::string_view(text_) : std::string_view(held_.data(), held_.size());
+  }
+
  private:
   std::string name_;
   std::unique_ptr<File> file_;
   std::string text_;
+  Column<char> held_;
   uint64_t size_ = 0;
 };
 

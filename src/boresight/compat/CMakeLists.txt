@@ -1,0 +1,1 @@
+boresight_module(compat USES eval PUBLIC mmdet.h)
