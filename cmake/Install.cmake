@@ -11,6 +11,17 @@ foreach(library IN LISTS bundled)
   install(FILES ${file} DESTINATION lib/boresight RENAME ${CMAKE_MATCH_1})
 endforeach()
 
+# Their code ships inside or beside ours, so their licences do too.
+file(GLOB packages ${BORESIGHT_LIBRARIES_DIR}/conda-meta/*.json)
+foreach(package IN LISTS packages)
+  file(READ ${package} record)
+  string(JSON name GET "${record}" name)
+  string(JSON unpacked ERROR_VARIABLE _ GET "${record}" extracted_package_dir)
+  if(NOT name MATCHES "^(gtest|simdjson)$")  # These serve the tests alone.
+    install(DIRECTORY ${unpacked}/info/licenses/ DESTINATION share/boresight/licenses/${name} OPTIONAL)
+  endif()
+endforeach()
+
 if(SKBUILD)
   install(TARGETS boresight LIBRARY DESTINATION lib)
   return()
