@@ -47,6 +47,23 @@ def test_records_equal_the_references_though_the_files_are_gone(iou_type, tmp_pa
     assert ours[0].imgs[1] is ours[1].imgs[1]
 
 
+@pytest.mark.parametrize("iou_type", ["bbox", "segm", "keypoints"])
+def test_large_results_outlive_their_file_too(iou_type, tmp_path):
+    truth, results = scene(0, iou_type)
+    expected = load(REFERENCE, truth, results)[1].anns
+    results[0]["padding"] = " " * 9_000_000
+
+    deleted = load(compat, truth, results, tmp_path)[1]
+    (tmp_path / "dt.json").unlink()
+    assert deleted.anns[1].pop("padding")
+    np.testing.assert_equal(deleted.anns, expected)
+
+    overwritten = load(compat, truth, results, tmp_path)[1]
+    scenes.save(tmp_path, truth, results[::2])
+    with pytest.warns(compat.MisleadingResultWarning, match="overwritten"):
+        np.testing.assert_equal(overwritten.anns, expected)
+
+
 @pytest.mark.parametrize(
     ("method", "arguments"),
     [

@@ -59,7 +59,12 @@ void bind_coco_file(nb::module_& module) {
           },
           "path"_a, "truth"_a)
       .def_prop_ro("regular", &CocoFile::regular)
-      .def("text", [](const CocoFile& self) { return copied_bytes(self.input().held()); })
+      .def_prop_ro("name", &CocoFile::name)
+      .def("text",
+           [](const CocoFile& self) {
+             const CocoFile::Text text = (Unlocked(), self.text());
+             return nb::make_tuple(copied_bytes(text.json), text.rebuilt);
+           })
       .def("member",
            [](const CocoFile& self, const std::string& key) {
              const std::optional<std::string_view> text = self.member(key);
@@ -75,7 +80,7 @@ void bind_coco_file(nb::module_& module) {
       .def("__deepcopy__", [](const nb::object& self, nb::handle) { return self; })
       .def("__getstate__",
            [](const CocoFile& self) {
-             return nb::make_tuple(copied_bytes(self.input().held()), self.input().name(),
+             return nb::make_tuple(copied_bytes(self.text().json), self.name(),
                                    self.side() == detail::Side::kTruth);
            })
       .def("__setstate__", [](CocoFile& self, const nb::tuple& state) {

@@ -4,6 +4,17 @@ import json
 from typing import Any
 
 from boresight import _core
+from boresight.compat._warnings import warn
+
+
+def parse(file: _core.CocoFile) -> Any:
+    text, rebuilt = file.text()
+    if rebuilt:
+        warn(
+            f"{file.name} was overwritten after loadRes. The results are those that it held then, "
+            "but only with the keys that are scored. To keep others, read .dataset before that."
+        )
+    return json.loads(text)
 
 
 class PendingFile:

@@ -5,7 +5,6 @@ are the truth, as they are in pycocotools.
 """
 
 import copy
-import json
 import os
 import threading
 import time
@@ -18,7 +17,7 @@ import numpy as np
 from boresight import _core
 from boresight.compat import _drawing, _results
 from boresight.compat import mask as maskUtils
-from boresight.compat._files import PendingResults, PendingTruth
+from boresight.compat._files import PendingResults, PendingTruth, parse
 from boresight.compat._lazy import OnDemand, UnfilledIndex, untouched
 from boresight.compat._results import UnfitInput
 from boresight.compat._warnings import warn
@@ -81,7 +80,7 @@ class COCO:
                 self._say(f"Done (t={time.time() - start:0.2f}s)")
                 self._defer(PendingTruth(file))
                 return
-            annotation_file = json.loads(file.text())
+            annotation_file = parse(file)
         if not isinstance(annotation_file, dict):
             raise UnfitInput(f"annotation file format {type(annotation_file)} not supported")
         self._say(f"Done (t={time.time() - start:0.2f}s)")
@@ -118,7 +117,7 @@ class COCO:
             pending = self._pending
             if pending is None:
                 return
-            dataset = json.loads(pending.file.text())
+            dataset = parse(pending.file)
             if isinstance(pending, PendingTruth):
                 dataset["images"] = pending.images()
             else:
@@ -235,7 +234,7 @@ class COCO:
         file = None
         if isinstance(resFile, str | os.PathLike):
             file = _core.CocoFile(resFile, truth=False)
-            resFile = [] if file.regular else json.loads(file.text())
+            resFile = [] if file.regular else parse(file)
         elif isinstance(resFile, np.ndarray):
             resFile = self.loadNumpyAnnotations(resFile)
         if not isinstance(resFile, list):

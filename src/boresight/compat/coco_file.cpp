@@ -6,6 +6,7 @@
 #include "boresight/core/error.h"
 #include "boresight/core/text.h"
 #include "boresight/formats/coco_records.h"
+#include "boresight/formats/coco_writer.h"
 #include "boresight/labels/complete.h"
 
 namespace boresight::detail {
@@ -36,13 +37,22 @@ CocoRows::CocoRows(Table rows, bool ids_are_sound) : table(std::move(rows)), exa
 }
 
 CocoFile::CocoFile(Input input, Side side, size_t threads) : input_(std::move(input)), side_(side) {
-  input_.hold(threads);
+  if (side == Side::kTruth || input_.size() <= kMaxHeldResults) input_.hold(threads);
   try {
     side == Side::kTruth ? read_truth(threads) : read_results(threads);
   } catch (const InvalidInput&) {
     members_.clear();
     image_ids_.clear();
   }
+  if (!regular()) input_.hold(threads);
+}
+
+CocoFile::Text CocoFile::text() const {
+  if (!input_.was_rewritten()) {
+    std::string json = input_.slice(0, input_.size());
+    if (!input_.was_rewritten()) return {std::move(json), false};
+  }
+  return {coco_results_json(rows_->table), true};
 }
 
 void CocoFile::read_truth(size_t threads) {

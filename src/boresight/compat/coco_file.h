@@ -22,13 +22,22 @@ struct CocoRows {
   bool exact;
 };
 
-/// Keeps the whole text, for the file may be gone or rewritten before Python asks for a record.
+/// Results past this size are not copied: that would take as long as scoring them.
+inline constexpr uint64_t kMaxHeldResults = uint64_t{8} << 20;
+
+/// The file may be gone or rewritten before Python asks for a record. So its text is kept; or for
+/// large results, the open file, with the columns to fall back on.
 /// Immutable, and so thread-safe.
 class CocoFile {
  public:
   CocoFile(Input input, Side side, size_t threads);
 
-  [[nodiscard]] const Input& input() const { return input_; }
+  struct Text {
+    std::string json;
+    bool rebuilt;  ///< From the columns, and so without the keys that scoring does not use.
+  };
+  [[nodiscard]] Text text() const;
+  [[nodiscard]] const std::string& name() const { return input_.name(); }
   [[nodiscard]] Side side() const { return side_; }
   /// False if the engine refuses it, or would read it otherwise than pycocotools. Then it has no
   /// rows, members or ids.

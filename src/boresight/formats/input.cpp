@@ -1,6 +1,7 @@
 #include "boresight/formats/input.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <zlib.h>
 
 #include <algorithm>
@@ -109,6 +110,7 @@ std::string decode_text(std::string bytes, const std::string& name) {
 Input::Input(const std::filesystem::path& path)
     : name_(printable(path.native())), file_(std::make_unique<File>(path, O_RDONLY)) {
   if (file_->is_regular()) {
+    stamp_ = stamp();
     size_ = file_->size();
     const std::string head = slice(0, 4);
     if (!head.starts_with(kGzipMagic) && !head.starts_with(kUtf8Mark) &&
@@ -127,6 +129,12 @@ void Input::read_at(uint64_t offset, std::span<char> out) const {
   } else {
     std::memcpy(out.data(), held().data() + offset, out.size());
   }
+}
+
+std::array<int64_t, 3> Input::stamp() const {
+  struct stat status{};
+  if (fstat(file_->descriptor(), &status) != 0) return {-1};
+  return {status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
 }
 
 void Input::hold(size_t threads) {

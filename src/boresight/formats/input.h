@@ -1,6 +1,7 @@
 // The text of a file as UTF-8, however it was saved.
 #pragma once
 
+#include <array>
 #include <filesystem>
 #include <memory>
 #include <span>
@@ -38,6 +39,8 @@ class Input {
   /// Up to `count` bytes.
   [[nodiscard]] std::string slice(uint64_t offset, size_t count) const;
 
+  /// Whether the open file has been written to since. Deleting or replacing it does not count.
+  [[nodiscard]] bool was_rewritten() const { return file_ && stamp() != stamp_; }
   /// Reads it all into memory, so that later changes to the file no longer show.
   void hold(size_t threads);
   /// The whole text, after hold().
@@ -46,6 +49,10 @@ class Input {
   }
 
  private:
+  /// The size, and the time of the last write.
+  [[nodiscard]] std::array<int64_t, 3> stamp() const;
+
+  std::array<int64_t, 3> stamp_{};
   std::string name_;
   std::unique_ptr<File> file_;
   std::string text_;
