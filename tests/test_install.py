@@ -112,7 +112,15 @@ def check_pip_install(requirement, sources):
 
 
 def test_a_wheel_built_from_the_source_distribution(sources, tmp_path):
-    run(sys.executable, "-m", "build", "--outdir", tmp_path / "dist", sources, cwd=tmp_path)
+    build = ["-m", "build", "--no-isolation", "--outdir", tmp_path / "dist"]
+    run(sys.executable, *build, "--sdist", sources, cwd=tmp_path)
+    shutil.rmtree(sources)
+    shutil.unpack_archive(next(tmp_path.glob("dist/*.tar.gz")), tmp_path)
+    next(tmp_path.glob("boresight-*")).rename(sources)
+    # With nanobind where the checkout has it, the bindings are in the cache too.
+    # The install from git covers an isolated build.
+    (sources / ".venv").symlink_to(sys.prefix)
+    run(sources / ".venv/bin/python", *build, "--wheel", sources, cwd=tmp_path)
     check_pip_install(next(tmp_path.glob("dist/*.whl")), sources)
 
 
