@@ -7,6 +7,9 @@
 
 namespace boresight::detail {
 
+/// A RowFlag of this reader alone. It marks such as "iscrowd": "0", which is true to pycocotools.
+inline constexpr uint8_t kLooselyRead = 128;
+
 [[nodiscard]] std::unique_ptr<RecordBatch> coco_image_batch(Table& table);
 [[nodiscard]] std::unique_ptr<RecordBatch> coco_category_batch(Table& table);
 [[nodiscard]] std::unique_ptr<RecordBatch> coco_annotation_batch(Table& table, Side side,

@@ -41,7 +41,6 @@ enum RowFlag : uint8_t {
   kNoArea = 16,      ///< Likewise the area.
   kNoScore = 32,
   kNoAnnotationId = 64,
-  kLooselyRead = 128,  ///< Such as "iscrowd": "0", which is true to pycocotools.
 };
 
 /// The category of a detection that has none, such as a proposal.
