@@ -236,7 +236,7 @@ def test_boxes_masks_proposals_faces_and_poses_are_scored_in_one_pass(tmp_path):
         return {
             **{name: found for name in ("box", "mask", "proposals")},
             "faces": [{"image_id": faces[image], "boxes_xywh": [[8, 6, 6, 10]], "scores": [0.5]}],
-            "pose": [{"image_id": image, "joints": poses[1, image]}],
+            "pose": [{"sample_ids": image, "joints": poses[1, image]}],
         }
 
     def work(world):

@@ -32,10 +32,6 @@ def add_predictions(evaluators: Any, predictions: Any) -> None:
     for name, evaluator in named.items():
         for image in predictions if isinstance(predictions, list) else predictions[name]:
             (evaluator.add_joints if "joints" in image else evaluator.add)(**image)
-            if "joints" in image:
-                evaluator.add_joints(image["image_id"], image["joints"])
-            else:
-                evaluator.add(**image)
 
 
 def merge_ranks(evaluators: Any, communicator: Any) -> None:
@@ -68,8 +64,8 @@ class Evaluation:
     """Scores a model on `loader`, with an Evaluator or a dict of them. For `fit`, or to call.
 
     `predict(model, batch)` returns a dict of `Evaluator.add`'s arguments for each image, or, if the
-    evaluators need different ones, such a list for each of their names. A 3D pose is `image_id`
-    and `joints`. A DataLoader with no sampler is shared out among the ranks by whole batches. An
+    evaluators need different ones, such a list for each of their names. For 3D poses they are
+    `add_joints`'s. A DataLoader with no sampler is shared out among the ranks by whole batches. An
     image that no rank has seen is an error, unless `missing` says otherwise, as in `compute`.
     """
 
