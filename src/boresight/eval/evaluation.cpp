@@ -110,17 +110,19 @@ Tally Evaluation::match_table(Table& found, Shard shard) {
     matches[i] = match_image(intake, images[i], intake.image_slot[images[i]], workers_[worker]);
   });
   for (size_t i = 0; i < images.size(); ++i)
-    tally.images.emplace(intake.table.image_ids[images[i]], matches[i]);
+    tally.images.emplace_hint(tally.images.end(), intake.table.image_ids[images[i]], matches[i]);
   found = std::move(intake.table);
   return tally;
 }
 
 void Evaluation::cover(Shard shard, Tally& tally) {
   const Intake nothing(Table(), truth(), traits_, settings_, 1, tally);
+  auto added = tally.images.begin();
   for (size_t slot = shard.index; slot < catalog().images.size(); slot += shard.count) {
     const Id& id = catalog().images[slot];
-    if (!tally.images.contains(id))
-      tally.images.emplace(id, match_image(nothing, kNone, slot, workers_[0]));
+    while (added != tally.images.end() && added->first < id) ++added;
+    if (added == tally.images.end() || added->first != id)
+      tally.images.emplace_hint(added, id, match_image(nothing, kNone, slot, workers_[0]));
   }
 }
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "boresight/core/text.h"
-#include "boresight/formats/coco.h"
+#include "boresight/formats/any_format.h"
 #include "boresight/metrics/grid_matcher.h"
 #include "boresight/metrics/grid_summary.h"
 #include "boresight/protocols/common.h"
@@ -91,6 +91,12 @@ class LvisProtocol : public Protocol {
   [[nodiscard]] Table read_detections(const std::filesystem::path& path, const Truth& /*truth*/,
                                       size_t threads) const override {
     return read_coco_results(Input(path), {masks_ || mask_area_, false, threads});
+  }
+
+  [[nodiscard]] bool stream_detections(const std::filesystem::path& path, const Truth& truth,
+                                       size_t threads,
+                                       const std::function<void(Table&)>& take) const override {
+    return stream_any_results(path, truth.table, {masks_ || mask_area_, false, threads}, take);
   }
 
   void prepare_truth(Table& truth) override {
