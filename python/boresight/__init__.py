@@ -24,6 +24,7 @@ from boresight._distance import signed_distance
 from boresight._errors import Error, FileError, InvalidInput
 from boresight._loader import Loader
 from boresight._mmdet import from_mmdet
+from boresight._proposals import add_proposals_hook
 from boresight._run import Run
 from boresight._samplers import (
     DistributedSampler,
@@ -66,6 +67,7 @@ __all__ = [
     "Schedule",
     "Scores",
     "UniformSampler",
+    "add_proposals_hook",
     "compare",
     "evaluate",
     "from_mmdet",

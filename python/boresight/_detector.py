@@ -1,5 +1,6 @@
 """Running a model on images."""
 
+import contextlib
 import os
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 from boresight import _core
 from boresight._backends import StrPath, open_backend
+from boresight._communicator import Communicator
 from boresight._errors import InvalidInput
 from boresight.boxes import Boxes
 
@@ -68,18 +70,22 @@ class Detector:
         draw_min_score: float = 0.3,
         skip_unreadable: bool = False,
         progress: Callable[[int, int], object] | None = None,
+        communicator: Any = None,
         **scoring: Any,
     ) -> _core.Prediction:
         """What `boresight predict` does, for a file or a folder.
 
         `categories` has an id for each of the model's classes, or maps them to names. `progress`
-        gets the number of images done and their total. The rest are settings of `Evaluator`.
+        gets the number of images done and their total. With a `communicator`, all ranks call this,
+        share the images, and get the whole result. The rest are settings of `Evaluator`.
         """
         names = categories if isinstance(categories, Mapping) else {}
         named = [(category, names.get(category, "")) for category in categories]
-        return self._native.predict(
-            images, gt, scoring, named, draw, draw_min_score, skip_unreadable, progress
-        )
+        ranks = communicator or Communicator()
+        with getattr(ranks, "watch", contextlib.nullcontext)():
+            return self._native.predict(
+                images, gt, scoring, named, draw, draw_min_score, skip_unreadable, progress, ranks
+            )
 
     def preprocess(self, image: Any) -> NDArray[np.float32]:
         """What the network is given for a whole image: [1, 3, height, width]."""

@@ -5,8 +5,10 @@ import os
 from boresight._errors import FileError, MissingFile
 
 
-def require_readable(path: str | os.PathLike[str]) -> None:
+def require_readable(path: str | os.PathLike[str], *, or_folder: bool = False) -> None:
     """Raise our own error, which is clearer than theirs."""
+    if or_folder and os.path.isdir(path):
+        return
     try:
         with open(path, "rb"):
             pass

@@ -66,6 +66,8 @@ class MnnBackend:
                 info = self._net.get_info()
             except (RuntimeError, TypeError, SystemError):
                 info = None
+        if any(line.startswith("Can't Find type=") for line in printed):  # It would use the CPU.
+            raise InvalidInput(f"this build of MNN has no provider {provider!r}; choose cpu")
         if not info:
             raise InvalidInput(f"{self._name}: MNN cannot load this as a model. {_last(printed)}")
         if len(info["inputs"]) != 1:
@@ -106,7 +108,8 @@ class MnnBackend:
 
 
 def _last(lines: Sequence[str]) -> str:
-    return " ".join(line for line in lines[-3:] if not line.startswith("The device supports"))
+    routine = "The device supports", "MNN use high precision"
+    return " ".join(line for line in lines[-3:] if not line.startswith(routine))
 
 
 def run_tool(name: str, arguments: Sequence[StrPath], output: StrPath) -> str:

@@ -53,6 +53,8 @@ def test_mnn_runs_a_converted_model_and_keeps_its_chatter_out_of_the_json(cells,
     _mnn.convert(cells, tmp_path / "m.mnn")
     assert_finds_the_cells(Detector(tmp_path / "m.mnn", "yolox", threads=2))
     assert "MNN.tools" not in sys.modules
+    with pytest.raises(InvalidInput, match="no provider 'metal'"):
+        Detector(tmp_path / "m.mnn", "yolox", provider="metal")
     report = cli_json(
         "predict", tmp_path / "m.mnn", dataset[0], "--preset", "yolox", "--gt", dataset[1]
     )

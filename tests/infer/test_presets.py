@@ -108,7 +108,7 @@ def ultraface(random, decoded=False):
         (yolov8, {}, {"max_detections": 0}),
         (nanodet, {}, {"max_detections": 0}),
         (nanodet, {"named": True}, {"max_detections": 0}),
-        (nanodet, {"plus": True}, {"max_detections": 0, "cell_offset": 0}),
+        (nanodet, {"plus": True}, {"max_detections": 0, "cell_offset": 0, "bins": 8}),
         (ultraface, {}, {}),
         (ultraface, {"decoded": True}, {}),
     ],
@@ -152,7 +152,7 @@ def test_padding_is_taken_off_and_clipping_can_be_turned_off():
         ("yolox", (1, 84, 126), "[1, 126, 5 + classes]"),
         ("yolox", (2, 126, 85), "[1, 126, 5 + classes]"),
         ("yolov8", (1, 126, 85), "[1, 4 + classes, 126]"),
-        ("nanodet", (1, 126, 20), "[1, 126, classes + 32]"),
+        ("nanodet", (1, 126, 85), "[1, A, 4 x bins] for each A of 96, 24, 6"),
         ("ultraface", (1, 126, 85), "boxes [1, 354, 4]"),
     ],
 )

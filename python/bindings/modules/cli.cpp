@@ -3,6 +3,7 @@
 #include <iostream>
 
 #include "bindings/backends.h"
+#include "bindings/communicator.h"
 
 namespace boresight::python {
 
@@ -16,6 +17,11 @@ detail::Extensions python_extensions() {
     const nb::object open = nb::module_::import_("boresight._backends").attr("open_backend");
     return to_backend(open(model, "backend"_a = backend, "provider"_a = options.provider,
                            "threads"_a = options.threads));
+  };
+  extensions.join_ranks = [] {
+    const nb::gil_scoped_acquire gil;
+    const nb::object join = nb::module_::import_("boresight.torch").attr("init_distributed");
+    return std::make_shared<PythonCommunicator>(join("backend"_a = "gloo"));
   };
   return extensions;
 }

@@ -2,6 +2,7 @@
 #include <nanobind/stl/pair.h>
 
 #include "bindings/backends.h"
+#include "bindings/communicator.h"
 #include "bindings/instances.h"
 #include "boresight/core/file.h"
 #include "boresight/core/parallel.h"
@@ -106,12 +107,14 @@ Prediction predict_folder(const Detector& self, const std::filesystem::path& ima
                           const std::optional<std::filesystem::path>& gt, const nb::dict& scoring,
                           const std::vector<std::pair<Id, std::string>>& categories,
                           const std::optional<std::filesystem::path>& draw, double draw_min_score,
-                          bool skip_unreadable, nb::handle progress) {
+                          bool skip_unreadable, nb::handle progress, nb::handle communicator) {
+  PythonCommunicator ranks(communicator);
   PredictOptions options{.ground_truth = gt.value_or(""),
                          .scoring = to_settings(scoring),
                          .draw = draw.value_or(""),
                          .draw_min_score = draw_min_score,
-                         .skip_unreadable = skip_unreadable};
+                         .skip_unreadable = skip_unreadable,
+                         .communicator = &ranks};
   for (const auto& [id, name] : categories) options.categories.push_back({id, name});
   if (!progress.is_none()) {
     options.progress = [progress](size_t done, size_t total) {
@@ -173,7 +176,8 @@ void bind_detector(nb::module_& module) {
           "backend"_a, "settings"_a, "threads"_a)
       .def("detect", detect_images, "images"_a)
       .def("predict", predict_folder, "images"_a, "gt"_a.none(), "scoring"_a, "categories"_a,
-           "draw"_a.none(), "draw_min_score"_a, "skip_unreadable"_a, "progress"_a.none())
+           "draw"_a.none(), "draw_min_score"_a, "skip_unreadable"_a, "progress"_a.none(),
+           "communicator"_a)
       .def(
           "preprocess",
           [](const Detector& self, const PackedPixels& image) {

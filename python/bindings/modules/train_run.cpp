@@ -1,7 +1,8 @@
-// Run, and the adapters through which it calls Python's hooks and communicators.
+// Run, and the adapters through which it calls Python's hooks.
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/pair.h>
 
+#include "bindings/communicator.h"
 #include "bindings/parts.h"
 #include "boresight/core/error.h"
 #include "boresight/core/text.h"
@@ -9,41 +10,6 @@
 
 namespace boresight::python {
 namespace {
-
-// A reference that may be dropped without the GIL.
-std::shared_ptr<nb::object> hold(nb::handle object) {
-  return {new nb::object(nb::borrow(object)), [](const nb::object* held) {
-            const nb::gil_scoped_acquire gil;
-            delete held;
-          }};
-}
-
-class PythonCommunicator : public Communicator {
- public:
-  explicit PythonCommunicator(nb::handle object)
-      : object_(hold(object)),
-        rank_(nb::cast<int>(object.attr("rank"))),
-        size_(nb::cast<int>(object.attr("size"))) {}
-
-  [[nodiscard]] int rank() const override { return rank_; }
-  [[nodiscard]] int size() const override { return size_; }
-  std::vector<std::string> all_gather(std::string_view bytes) override {
-    if (size_ == 1) return Communicator::all_gather(bytes);
-    const nb::gil_scoped_acquire gil;
-    std::vector<std::string> all;
-    for (const nb::handle item :
-         object_->attr("all_gather")(nb::bytes(bytes.data(), bytes.size()))) {
-      const nb::bytes one(item);
-      all.emplace_back(one.c_str(), one.size());
-    }
-    return all;
-  }
-
- private:
-  std::shared_ptr<nb::object> object_;
-  int rank_;
-  int size_;
-};
 
 // Bit N of `kinds` admits the Nth Event::Kind, and likewise `modes`.
 class PythonHook : public Hook {

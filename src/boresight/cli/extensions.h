@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "boresight/core/communicator.h"
 #include "boresight/infer/backend.h"
 
 namespace boresight::detail {
@@ -13,6 +14,8 @@ struct Extensions {
                                          const std::filesystem::path& model,
                                          const BackendOptions& options)>
       open_backend;
+  /// Joins the other ranks that torchrun started.
+  std::function<std::shared_ptr<Communicator>()> join_ranks;
 };
 
 }  // namespace boresight::detail

@@ -75,8 +75,8 @@ std::vector<Detection> nms(std::span<const Detection> boxes, const NmsOptions& o
 }
 
 std::vector<Detection> vote_boxes(std::span<const Detection> boxes, const VoteOptions& options) {
-  constexpr size_t kMostFaces = 750;
-  constexpr float kLeastFaceScore = 0.01F;
+  using detail::kLeastFaceScore;
+  using detail::kMostFaces;
   detail::require_iou(options.iou, false);
   const std::vector<Detection> sorted = detail::sorted_best_first(boxes);
   const detail::BoxIndex index(sorted, options.per_class);

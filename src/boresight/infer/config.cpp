@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "boresight/core/text.h"
+#include "boresight/infer/overlap.h"
 #include "boresight/infer/presets.h"
 #include "boresight/infer/tensor.h"
 
@@ -188,8 +189,10 @@ DetectorConfig make_config(const Settings& given, std::span<const int64_t> input
   config.vote_iou = in.has("vote_iou")    ? in.number("vote_iou", 0.01, 1)
                     : config.face_pyramid ? kFaceVoteIou
                                           : std::max(config.nms_iou, 0.01);
-  // Voting keeps scores from 0.01, and WIDER FACE's AP needs the low ones.
-  if (config.face_pyramid && !given.contains("min_score")) config.output.min_score = 0.01F;
+  // WIDER FACE's AP needs all the low scores that voting keeps.
+  if (config.face_pyramid && !given.contains("min_score"))
+    config.output.min_score = kLeastFaceScore;
+  if (config.face_pyramid && !given.contains("max_detections")) config.max_detections = kMostFaces;
   if (in.has("sniper")) config.sniper = sniper_options(in, config.merge_iou);
   return config;
 }

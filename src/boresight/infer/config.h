@@ -35,7 +35,7 @@ struct OutputConfig {
   std::vector<int> strides;
   BoxCoding boxes = BoxCoding::kAuto;
   float cell_offset = 0;
-  int bins = 0;
+  int bins = 0;                                 ///< If given, nanodet has one output.
   std::vector<std::vector<float>> prior_sizes;  ///< For each stride.
   std::array<float, 2> variances{};
   bool logits = false;

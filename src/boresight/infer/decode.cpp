@@ -239,10 +239,11 @@ class OutputDecoder {
   [[noreturn]] void nanodet_misfit() const {
     std::vector<std::string> counts;
     for (const Level& level : levels_) counts.push_back(std::to_string(level.count));
+    if (config_.bins > 0) misfit(str("[{}, {}, classes + {}]", batch_, anchors_, 4 * config_.bins));
     misfit(
-        str("either [{0}, A, classes] and [{0}, A, 4 x bins] for each A of {1}, or one "
-            "[{0}, {2}, classes + {3}]",
-            batch_, joined(counts), anchors_, 4 * config_.bins));
+        str("a pair of [{0}, A, classes] and [{0}, A, 4 x bins] for each A of {1} (or with --bins, "
+            "one output)",
+            batch_, joined(counts)));
   }
 
   [[nodiscard]] bool is_named_for_boxes(size_t output) const {
@@ -252,10 +253,10 @@ class OutputDecoder {
   }
 
   void nanodet() {
-    if (outputs_.size() == 1) {
+    if (config_.bins > 0) {  // Its shape alone would not tell it from a YOLOX.
       const Sheet all = sheet(0);
       const size_t bins = config_.bins;
-      if (all.rows != anchors_ || all.columns <= 4 * bins) nanodet_misfit();
+      if (all.rows != anchors_ || all.columns <= 4 * bins || outputs_.size() != 1) nanodet_misfit();
       result_.classes = all.columns - 4 * bins;
       for (size_t row = 0; row < all.rows; ++row) scan_row(row, all.row(row));
       return emit_distances(0, all, result_.classes, bins);

@@ -9,6 +9,10 @@
 
 namespace boresight::detail {
 
+/// What voting keeps for WIDER FACE.
+inline constexpr size_t kMostFaces = 750;
+inline constexpr float kLeastFaceScore = 0.01F;
+
 /// `extra` is added to every side: 1 for the references that count pixels at both ends.
 template <typename Real = double>
 [[nodiscard]] Real corner_iou(const std::array<float, 4>& a, const std::array<float, 4>& b,

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include "boresight/core/bytes.h"
 #include "boresight/core/file.h"
 #include "boresight/core/text.h"
 #include "boresight/eval/evaluation.h"
@@ -12,21 +13,17 @@
 #include "boresight/image/draw.h"
 #include "boresight/infer/image_files.h"
 #include "boresight/infer/pipeline.h"
+#include "boresight/infer/shares.h"
 
 namespace boresight {
 namespace detail {
 namespace {
 
-struct ImageOutcome {
-  std::vector<Detection> found;
-  ImageSize size;
-  std::string error;  // If it was skipped.
-};
-
 class FolderRun {
  public:
-  FolderRun(Pipeline& pipeline, const std::filesystem::path& images, const PredictOptions& options)
-      : pipeline_(pipeline), options_(options), categories_(options.categories) {
+  FolderRun(Pipeline& pipeline, Shares& shares, const std::filesystem::path& images,
+            const PredictOptions& options)
+      : pipeline_(pipeline), shares_(shares), options_(options), categories_(options.categories) {
     if (options.ground_truth.empty()) {
       if (!options.scoring.empty()) fail("there is nothing to score against; give --gt as well");
       files_ = list_images(images, options.draw);
@@ -49,8 +46,12 @@ class FolderRun {
 
   Prediction run() {
     Prediction result{.images = files_.size()};
+    uint64_t fingerprint = 0;
+    for (const ImageFile& file : files_) fingerprint = checksum(file.name.native(), fingerprint);
+    shares_.begin(files_.size(), fingerprint);
     const auto start = std::chrono::steady_clock::now();
     result.network_seconds = pipeline_.run(feed());
+    shares_.gather(outcomes_);
     result.seconds =
         std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     for (const ImageOutcome& outcome : outcomes_) {
@@ -110,7 +111,6 @@ class FolderRun {
       return {};
     }
     if (file.annotated.area() > 0) require_annotated_size(file.path, storage.size, file.annotated);
-    outcomes_[index].size = storage.size;
     return storage.view();
   }
 
@@ -130,33 +130,34 @@ class FolderRun {
   }
 
   Feed feed() {
-    return {.count = files_.size(),
-            .name = [this](size_t i) { return name_of(files_[i]); },
-            .load = [this](size_t i, Image& storage) { return load(i, storage); },
+    return {.count = shares_.own_count(),
+            .name = [this](size_t i) { return name_of(files_[shares_.image(i)]); },
+            .load = [this](size_t i, Image& storage) { return load(shares_.image(i), storage); },
             .inspect =
                 [this](size_t i, Image& image, std::span<const Detection> found) {
-                  if (!options_.draw.empty()) draw(files_[i], image, found);
+                  if (!options_.draw.empty()) draw(files_[shares_.image(i)], image, found);
                 },
             .deliver =
                 [this](size_t i, std::vector<Detection> found, size_t classes) {
                   if (classes > 0) check_class_count(classes);
-                  outcomes_[i].found = std::move(found);
-                  if (options_.progress) options_.progress(i + 1, files_.size());
+                  outcomes_[shares_.image(i)].found = std::move(found);
+                  const size_t done = shares_.advance();
+                  if (options_.progress) options_.progress(done, files_.size());
                 }};
   }
 
   [[nodiscard]] Table table() const {
+    // Results on WIDER FACE are published with both end pixels counted.
+    const double extra = pipeline_.config.face_pyramid ? 1 : 0;
     Table all{.source = "detections", .row_noun = "detection"};
     for (size_t i = 0; i < files_.size(); ++i) {
-      ImageInfo& info = all.list_image(files_[i].id);
-      info.file_name = files_[i].name;
-      info.width = outcomes_[i].size.width;
-      info.height = outcomes_[i].size.height;
+      all.list_image(files_[i].id).file_name = files_[i].name;
       const uint32_t image = all.intern_image(files_[i].id);
       for (const Detection& box : outcomes_[i].found) {
         // As the results file has them, so that it gives the same scores.
         const auto [x, y, w, h] = box_from({box.xyxy[0], box.xyxy[1], box.xyxy[2], box.xyxy[3]});
-        all.add_row(image, all.intern_category(category(box.label).id), {x, y, w, h});
+        all.add_row(image, all.intern_category(category(box.label).id),
+                    {x, y, w + extra, h + extra});
         all.score.push_back(box.score);
       }
     }
@@ -164,6 +165,7 @@ class FolderRun {
   }
 
   Pipeline& pipeline_;
+  Shares& shares_;
   const PredictOptions& options_;
   std::vector<Category> categories_;
   std::optional<Evaluator> evaluator_;
@@ -176,7 +178,13 @@ class FolderRun {
 
 Prediction predict(const Detector& detector, const std::filesystem::path& images,
                    const PredictOptions& options) {
-  return detail::FolderRun(detail::Pipeline::of(detector), images, options).run();
+  detail::Shares shares(options.communicator);
+  try {
+    return detail::FolderRun(detail::Pipeline::of(detector), shares, images, options).run();
+  } catch (const Error& error) {
+    shares.report(error);
+    throw;
+  }
 }
 
 }  // namespace boresight

@@ -4,6 +4,7 @@
 #include <functional>
 #include <optional>
 
+#include "boresight/core/communicator.h"
 #include "boresight/core/scores.h"
 #include "boresight/infer/detector.h"
 #include "boresight/labels/labels.h"
@@ -25,6 +26,8 @@ struct PredictOptions {
   bool skip_unreadable = false;
   /// Called on the calling thread after each image.
   std::function<void(size_t done, size_t total)> progress;
+  /// If given, all ranks call predict(). They share the images, and each gets the whole result.
+  Communicator* communicator = nullptr;
 };
 
 struct Prediction {
@@ -33,7 +36,7 @@ struct Prediction {
   size_t images = 0;                 ///< Skipped ones included.
   std::vector<std::string> skipped;  ///< The error of each.
   double seconds = 0;                ///< From the first file's opening to the last image's boxes,
-  double network_seconds = 0;        ///< and the part of that in Backend::run.
+  double network_seconds = 0;        ///< and the part of that in Backend::run, on this rank.
 };
 
 /// `images` is a JPEG or PNG file, or a folder that is searched to any depth. Without ground truth

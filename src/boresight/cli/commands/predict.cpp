@@ -2,15 +2,19 @@
 
 #include <unistd.h>
 
+#include <cstdlib>
 #include <sstream>
 
 #include "boresight/cli/detecting.h"
+#include "boresight/cli/extensions.h"
 #include "boresight/cli/progress_bar.h"
 #include "boresight/cli/scoring.h"
 #include "boresight/core/json_writer.h"
+#include "boresight/core/parallel.h"
 #include "boresight/core/text.h"
 #include "boresight/formats/coco_writer.h"
 #include "boresight/formats/results.h"
+#include "boresight/infer/backend_name.h"
 
 namespace boresight::detail {
 namespace {
@@ -68,6 +72,30 @@ void check_results_path(const Invocation& call) {
   if (access(existing.c_str(), W_OK) != 0) fail_file(out, "create");
 }
 
+// Other launchers set some of its variables too, for jobs whose ranks run different commands.
+int torchrun_number(const char* name, int fallback) {
+  const char* const value = std::getenv(name);
+  if (value == nullptr || std::getenv("TORCHELASTIC_RUN_ID") == nullptr) return fallback;
+  return static_cast<int>(std::clamp(parse_number(value, name), 0.0, 1e6));
+}
+
+// Also gives this rank its own GPU, and its share of the CPUs.
+std::shared_ptr<Communicator> join_torchrun(Invocation& call) {
+  if (torchrun_number("WORLD_SIZE", 1) <= 1) return std::make_shared<Communicator>();
+  if (!call.extensions.join_ranks)
+    fail(
+        "to share images between ranks, start the Python package: `torchrun -m boresight predict`");
+  const int neighbours = std::max(1, torchrun_number("LOCAL_WORLD_SIZE", 1));
+  if (call.threads == 0) call.threads = std::max(1, static_cast<int>(thread_count(0)) / neighbours);
+  const std::string provider = call.text("--provider");
+  const std::string backend = backend_name(call.text("MODEL"), call.text("--backend"));
+  if ((provider == "cuda" || provider == "tensorrt") && backend != "mnn") {
+    call.given["--provider"] = {str("{}:{}{}", provider, backend == "torch" ? "" : "device_id=",
+                                    torchrun_number("LOCAL_RANK", 0))};
+  }
+  return call.extensions.join_ranks();
+}
+
 double frames_per_second(const Prediction& result) {
   return static_cast<double>(result.images - result.skipped.size()) / result.seconds;
 }
@@ -80,6 +108,7 @@ std::string prediction_json(const Prediction& result, const Backend& backend,
   json.key("detections").value(result.detections.size());
   json.key("fps").value(frames_per_second(result)).key("seconds").value(result.seconds);
   json.key("network_seconds").value(result.network_seconds);
+  json.key("ranks").value(torchrun_number("WORLD_SIZE", 1));
   json.key("backend").value(backend.description());
   if (with_results) json.key("results").raw(coco_results_json(Table::of(result.detections)));
   const std::string own = json.end_object().take();
@@ -105,16 +134,21 @@ int print_prediction(const Invocation& call, const Prediction& result, const Bac
   return status;
 }
 
-int run_predict(const Invocation& call) {
+int run_predict(const Invocation& given) {
+  Invocation call = given;
   PredictOptions options = predict_options_from(call);
-  if (call.has("--out")) check_results_path(call);
+  const std::shared_ptr<Communicator> ranks = join_torchrun(call);
+  options.communicator = ranks.get();
+  const bool first = ranks->rank() == 0;
+  if (first && call.has("--out")) check_results_path(call);
   const Detector detector(open_model(call, call.text("MODEL"), call.text("--backend")),
                           detector_settings_from(call), call.threads);
   const Prediction result = [&] {
     ProgressBar bar(call.err, "images");
-    options.progress = [&](size_t done, size_t total) { bar.update(done, total); };
+    if (first) options.progress = [&](size_t done, size_t total) { bar.update(done, total); };
     return predict(detector, call.text("IMAGES"), options);
   }();
+  if (!first) return kExitDone;
   if (call.has("--out")) save_results(result.detections, call.text("--out"));
   return print_prediction(call, result, *detector.backend());
 }
