@@ -20,15 +20,15 @@ def cell_weights(stride):
     return weights, bias
 
 
-def write_onnx(path, size=64, batch=1):
+def write_onnx(path, size=64, batch=1, classes=3):
     """The cell detector, laid out as a raw YOLOX. A size or a batch of None is left free."""
     import onnx
     from onnx import helper, numpy_helper
 
-    constants = {"flat": np.int64([0, 8, -1]), "parts": np.int64([4, 4])}
+    constants = {"flat": np.int64([0, 5 + classes, -1]), "parts": np.int64([4, 1 + classes])}
     nodes = []
     for s in STRIDES:
-        constants[f"w{s}"], constants[f"b{s}"] = cell_weights(s)
+        constants[f"w{s}"], constants[f"b{s}"] = (a[: 5 + classes] for a in cell_weights(s))
         inputs = ["images", f"w{s}", f"b{s}"]
         nodes += [
             helper.make_node("Conv", inputs, [f"grid{s}"], kernel_shape=[s, s], strides=[s, s]),
@@ -46,7 +46,7 @@ def write_onnx(path, size=64, batch=1):
         nodes,
         "cells",
         [helper.make_tensor_value_info("images", floats, [batch, 3, size or "h", size or "w"])],
-        [helper.make_tensor_value_info("output", floats, [batch, "anchors", 8])],
+        [helper.make_tensor_value_info("output", floats, [batch, "anchors", 5 + classes])],
         [numpy_helper.from_array(value, name) for name, value in constants.items()],
     )
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)], ir_version=8)
@@ -116,19 +116,19 @@ class Rectangles:
 
     SETTINGS = (("preset", "yolox"), ("boxes", "decoded"), ("channels", "rgb"), ("pad", 0))
 
-    def __init__(self, size=None):
-        self.input_shape = (None, 3, size, size)
+    def __init__(self, size=None, classes=3):
+        self.input_shape, self.classes = (None, 3, size, size), classes
         self.shapes = []
 
     def run(self, batch):
         from scipy import ndimage
 
         self.shapes.append(batch.shape)
-        output = np.zeros((len(batch), 200, 8), np.float32)
+        output = np.zeros((len(batch), 200, 5 + self.classes), np.float32)
         for image, rows in zip(batch, output, strict=True):
             found = [
                 (label, where)
-                for label in range(3)
+                for label in range(self.classes)
                 for where in ndimage.find_objects(ndimage.label(image[label] > 127)[0])
             ]
             for row, (label, (y, x)) in zip(rows, found, strict=False):

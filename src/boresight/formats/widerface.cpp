@@ -65,8 +65,8 @@ bool read_wider_file(TextRows& rows, std::string_view file, std::string& name, T
 }
 
 // "EVENT/NAME", safe to put below a folder.
-std::string wider_place(const Id& id, const Table& truth) {
-  std::filesystem::path path = id.str();
+std::string wider_place(const Id& id, const ImageInfo& image, const Table& truth) {
+  std::filesystem::path path = image.file_name.empty() ? id.str() : image.file_name;
   if (const uint32_t known = truth.image_ids.find(wider_name(id.str())); known != kNone)
     path = truth.images[known].file_name;
   const std::string event = path.parent_path().filename();
@@ -184,7 +184,8 @@ void boresight::save_widerface(const Detections& found, const std::filesystem::p
   // Every name and row is checked before anything is written.
   std::map<std::string, std::vector<uint32_t>> files;
   std::vector<std::vector<uint32_t>*> rows_of;
-  for (const Id& id : table.image_ids.ids()) rows_of.push_back(&files[wider_place(id, truth)]);
+  for (size_t i = 0; i < table.images.size(); ++i)
+    rows_of.push_back(&files[wider_place(table.image_ids[i], table.images[i], truth)]);
   for (uint32_t row = 0; row < table.size(); ++row) {
     if ((table.flags[row] & kNoBox) != 0) fail("{}: there is no box; give one", table.where(row));
     rows_of[table.image[row]]->push_back(row);

@@ -19,7 +19,7 @@ struct ConfigReader {
 
   [[nodiscard]] bool has(const std::string& name) const { return all.contains(name); }
   [[nodiscard]] std::string text(const std::string& name) const {
-    return setting<std::string>(all, name);
+    return has(name) ? std::get<std::string>(all.at(name).value) : "";
   }
   [[noreturn]] static void refuse(const std::string& name, const std::string& wanted) {
     fail("{} ({}) must be {}", name, flag_of(name), wanted);
@@ -28,7 +28,8 @@ struct ConfigReader {
                                             bool whole = false) const {
     if (!has(name)) return {};
     const auto* one = std::get_if<double>(&all.at(name).value);
-    auto list = one != nullptr ? std::vector{*one} : setting<std::vector<double>>(all, name);
+    auto list =
+        one != nullptr ? std::vector{*one} : std::get<std::vector<double>>(all.at(name).value);
     for (const double value : list) {
       if (value < low || value > high || (whole && value != std::floor(value)))
         refuse(name, str("{}from {} to {}, not {}", whole ? "whole and " : "", low, high, value));

@@ -6,6 +6,7 @@
 
 #include "boresight/core/interrupt.h"
 #include "boresight/core/text.h"
+#include "boresight/formats/text_folder.h"
 
 namespace boresight::detail {
 namespace {
@@ -13,8 +14,7 @@ namespace {
 namespace fs = std::filesystem;
 
 bool is_image_name(const fs::path& path) {
-  std::string suffix = path.extension();
-  for (char& c : suffix) c = static_cast<char>(c | 0x20);
+  const std::string suffix = lower_case(path.extension());
   return suffix == ".jpg" || suffix == ".jpeg" || suffix == ".png";
 }
 

@@ -13,6 +13,7 @@
 #include "boresight/core/file.h"
 #include "boresight/core/parallel.h"
 #include "boresight/core/text.h"
+#include "boresight/formats/text_folder.h"
 #include "boresight/infer/backend.h"
 
 namespace boresight {
@@ -70,8 +71,8 @@ const OrtLibrary& ort_library(const std::filesystem::path& wanted) {
 }
 
 // "cuda" for "CUDAExecutionProvider" or "CUDA".
-std::string short_provider_name(std::string name) {
-  for (char& c : name) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+std::string short_provider_name(const std::string& spelled) {
+  const std::string name = lower_case(spelled);
   return name.substr(0, name.find("executionprovider"));
 }
 

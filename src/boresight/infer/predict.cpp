@@ -9,6 +9,7 @@
 #include "boresight/core/file.h"
 #include "boresight/core/text.h"
 #include "boresight/eval/evaluation.h"
+#include "boresight/formats/text_folder.h"
 #include "boresight/image/codec.h"
 #include "boresight/image/draw.h"
 #include "boresight/infer/image_files.h"
@@ -125,7 +126,7 @@ class FolderRun {
                        class_color(box->label)});
     }
     draw_boxes(image, boxes);
-    const bool png = file.name.extension() == ".png" || file.name.extension() == ".PNG";
+    const bool png = lower_case(file.name.extension()) == ".png";
     write_file(options_.draw / file.name, png ? encode_png(image) : encode_jpeg(image));
   }
 

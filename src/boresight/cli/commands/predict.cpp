@@ -15,6 +15,7 @@
 #include "boresight/formats/coco_writer.h"
 #include "boresight/formats/results.h"
 #include "boresight/infer/backend_name.h"
+#include "boresight/infer/image_files.h"
 
 namespace boresight::detail {
 namespace {
@@ -54,22 +55,37 @@ PredictOptions predict_options_from(const Invocation& call) {
   return options;
 }
 
+void require_creatable(const std::filesystem::path& out, bool folder) {
+  const std::filesystem::path whole = absolute(out);
+  std::filesystem::path existing = whole;
+  std::error_code error;
+  while (!exists(existing, error) && existing.has_relative_path())
+    existing = existing.parent_path();
+  if (folder || existing != whole) existing /= ".";
+  if (access(existing.c_str(), W_OK) != 0) fail_file(out, "create");
+}
+
 // So that a long run is not lost at its end, and no input with it.
-void check_results_path(const Invocation& call) {
-  namespace fs = std::filesystem;
-  const fs::path out = call.text("--out");
+void check_outputs(const Invocation& call) {
+  for (const char* flag : {"--out", "--draw", "--widerface-out"}) {
+    if (!call.has(flag)) continue;
+    if (call.text(flag).empty()) fail("{} is empty; give a path", flag);
+    require_creatable(call.text(flag), flag != std::string_view("--out"));
+  }
+  const std::filesystem::path out = call.text("--out");
   std::error_code error;
   for (const char* input : {"MODEL", "IMAGES", "--gt"}) {
-    if (fs::equivalent(out, call.text(input), error))
+    if (equivalent(out, call.text(input), error))
       fail("{}: -o would overwrite {}; choose another name", printable(out.native()), input);
   }
-  if (out.empty() || fs::is_directory(out, error))
-    fail("-o is {}; give the name of a file, such as results.json", quote(out.native()));
-  fs::path existing = fs::absolute(out);
-  while (!fs::exists(existing, error) && existing.has_relative_path())
-    existing = existing.parent_path();
-  if (existing != fs::absolute(out)) existing /= ".";  // It must be a folder.
-  if (access(existing.c_str(), W_OK) != 0) fail_file(out, "create");
+  if (is_directory(out, error))
+    fail("{}: this is a folder; give -o the name of a file", printable(out.native()));
+  if (!call.has("--widerface-out")) return;
+  for (const ImageFile& file : list_images(call.text("IMAGES"), call.text("--draw"))) {
+    if (file.name.has_parent_path()) continue;
+    fail("{}: --widerface-out needs IMAGES/EVENT/NAME.jpg; give the folder that holds the events",
+         printable(file.path.native()));
+  }
 }
 
 // Other launchers set some of its variables too, for jobs whose ranks run different commands.
@@ -125,7 +141,8 @@ int print_prediction(const Invocation& call, const Prediction& result, const Bac
   std::ostringstream scores;
   const Invocation captured{call.given, call.threads, call.json, scores, call.err, call.extensions};
   const int status = result.scores ? print_scores(captured, *result.scores) : kExitDone;
-  const bool only_output = !call.has("--out") && !call.has("--gt") && !call.has("--draw");
+  const bool only_output = !call.has("--out") && !call.has("--gt") && !call.has("--draw") &&
+                           !call.has("--widerface-out");
   if (call.json) {
     call.out << prediction_json(result, backend, scores.str(), only_output) << '\n';
   } else {
@@ -140,7 +157,7 @@ int run_predict(const Invocation& given) {
   const std::shared_ptr<Communicator> ranks = join_torchrun(call);
   options.communicator = ranks.get();
   const bool first = ranks->rank() == 0;
-  if (first && call.has("--out")) check_results_path(call);
+  if (first) check_outputs(call);
   const Detector detector(open_model(call, call.text("MODEL"), call.text("--backend")),
                           detector_settings_from(call), call.threads);
   const Prediction result = [&] {
@@ -150,6 +167,7 @@ int run_predict(const Invocation& given) {
   }();
   if (!first) return kExitDone;
   if (call.has("--out")) save_results(result.detections, call.text("--out"));
+  if (call.has("--widerface-out")) save_widerface(result.detections, call.text("--widerface-out"));
   return print_prediction(call, result, *detector.backend());
 }
 
@@ -163,6 +181,7 @@ Command predict_command() {
           {"MODEL", P::kRequired, "An .onnx, .mnn or .pt2 file"},
           {"IMAGES", P::kRequired, "A JPEG or PNG file, or a folder of them"},
           {"-o,--out", P::kOptional, "Write COCO results here", "FILE"},
+          {"--widerface-out", P::kOptional, "Write WIDER FACE's tree of predictions here", "DIR"},
           {"--gt", P::kOptional, "Run on this ground truth's images, and score", "FILE"},
           {"--protocol", P::kOptional, "How to score, as for eval", "NAME"},
           {"--max-dets", P::kOptional, "The caps of the scores, as for eval", "N,N,..."},

@@ -1,0 +1,77 @@
+"""From photographs in folders of events to WIDER FACE's tree and scores."""
+
+import numpy as np
+import pytest
+import scipy.io
+from infer import tiny
+from PIL import Image
+from support import cli, cli_json
+
+from boresight import Detector
+
+FACES = {
+    "0--Parade/0_Parade_1": [[40, 40, 100, 120], [300, 200, 24, 24]],
+    "0--Parade/0_Parade_2": [[200, 100, 60, 60]],
+    "1--Dance/1_Dance_7": [[8, 8, 48, 64]],
+}
+
+
+def cell_array(items):
+    array = np.empty((len(items), 1), object)
+    for i, item in enumerate(items):
+        array[i, 0] = item
+    return array
+
+
+@pytest.fixture
+def wider(tmp_path):
+    events = {}
+    for place, faces in FACES.items():
+        pixels = np.zeros((1100, 1400, 3), np.uint8)
+        for x, y, w, h in faces:
+            pixels[y : y + h, x : x + w, 0] = 255
+        path = tmp_path / "images" / f"{place}.jpg"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(pixels).save(path, quality=95, subsampling=0)
+        events.setdefault(path.parent.name, []).append((path.stem, faces))
+
+    def nested(value):
+        return cell_array([cell_array([value(*one) for one in event]) for event in events.values()])
+
+    (tmp_path / "gt").mkdir()
+    lists = {"event_list": cell_array(list(events)), "file_list": nested(lambda name, _: name)}
+    lists["face_bbx_list"] = nested(lambda _, faces: np.float64(faces))
+    scipy.io.savemat(tmp_path / "gt/wider_face_val.mat", lists)
+    counted = nested(lambda _, faces: np.arange(1.0, len(faces) + 1)[:, None])
+    for subset in ("easy", "medium", "hard"):
+        scipy.io.savemat(tmp_path / f"gt/wider_{subset}_val.mat", {"gt_list": counted})
+    return tmp_path
+
+
+def test_the_pyramid_finds_each_face_once_and_counts_both_end_pixels(wider):
+    backend = tiny.Rectangles(classes=1)
+    detector = Detector(backend, **dict(backend.SETTINGS), face_pyramid=True)
+    result = detector.predict(wider / "images", gt=wider / "gt")
+    assert result.scores.metrics == {"easy": 1, "medium": 1, "hard": 1}
+    assert len(backend.shapes) == 3 * 6  # 1, mirrored, 0.5, 1.04, 0.25 and 0.75.
+    result.detections.save_widerface(wider / "tree")
+    for place, faces in FACES.items():
+        name, count, *rows = (wider / "tree" / f"{place}.txt").read_text().splitlines()
+        assert (name, int(count)) == (f"{place}.jpg", len(faces))
+        found = sorted([float(value) for value in row.split()[:4]] for row in rows)
+        np.testing.assert_allclose(found, np.add(faces, [0, 0, 1, 1]), atol=0.6)
+
+
+def test_the_command_writes_a_tree_that_scores_as_it_printed(wider):
+    model = tiny.write_onnx(wider / "m.onnx", size=None, classes=1)
+    options = ["--preset", "yolox", "--scales", "0.1,0.125", "--mirror"]
+    command = ["predict", model, wider / "images", *options, "--threads", 1]
+    report = cli_json(*command, "--gt", wider / "gt", "--widerface-out", wider / "a")
+    assert report["protocol"] == "widerface" and 0 < report["metrics"]["hard"] < 1
+    assert cli_json("eval", wider / "gt", wider / "a")["metrics"] == report["metrics"]
+    assert cli(*command, "--widerface-out", wider / "b").stdout == ""
+    for place in FACES:
+        assert (wider / f"a/{place}.txt").read_text() == (wider / f"b/{place}.txt").read_text()
+
+    command[2] /= "1--Dance"
+    assert "holds the events" in cli(*command, "--widerface-out", wider / "c", status=2).stderr
