@@ -89,7 +89,8 @@ def mosaics() -> tuple[boresight.GroundTruth, list[Any], Any]:
     """Photographs nine to a picture, at their own size; and the category of each class."""
     coco = json.loads((DATA / "gt.json").read_text())
     category_ids = np.sort([category["id"] for category in coco["categories"]])
-    truth, pictures = boresight.GroundTruth(category_ids), []
+    truth = boresight.GroundTruth(category_ids)
+    pictures: list[Any] = []
     for start in range(0, len(coco["images"]), 9):
         picture, rows = np.full((3 * TILE, 3 * TILE, 3), 114, np.uint8), []
         for place, image in enumerate(coco["images"][start : start + 9]):

@@ -56,7 +56,7 @@ def tuned(rows: Any) -> tuple[Any, Any, Any]:
     labels = rows[:, 5:].argmax(1)
     scores = rows[:, 4] * rows[np.arange(len(rows)), 5 + labels]
     boxes = corners(rows, ANCHORS[likely])
-    xywh = np.hstack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]])
+    xywh: Any = np.hstack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]])
     kept = list(cv2.dnn.NMSBoxesBatched(xywh, scores, labels, MIN_SCORE, NMS_IOU))
     return boxes[kept], scores[kept], labels[kept]
 
