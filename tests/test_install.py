@@ -10,6 +10,7 @@ import re
 import shutil
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -119,8 +120,11 @@ def test_a_wheel_built_from_the_source_distribution(sources, tmp_path):
     next(tmp_path.glob("boresight-*")).rename(sources)
     # With nanobind where the checkout has it, the bindings are in the cache too.
     # The install from git covers an isolated build.
-    (sources / ".venv").symlink_to(sys.prefix)
-    run(sources / ".venv/bin/python", *build, "--wheel", sources, cwd=tmp_path)
+    nanobind = Path(find_spec("nanobind").origin).parent
+    packages = sources / ".venv" / nanobind.parent.relative_to(sys.prefix)
+    shutil.copytree(nanobind, packages / "nanobind")
+    environment = os.environ | {"PYTHONPATH": str(packages)}
+    run(sys.executable, *build, "--wheel", sources, cwd=tmp_path, env=environment)
     check_pip_install(next(tmp_path.glob("dist/*.whl")), sources)
 
 
