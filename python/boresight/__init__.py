@@ -25,6 +25,7 @@ from boresight._errors import Error, FileError, InvalidInput
 from boresight._loader import Loader
 from boresight._mmdet import from_mmdet
 from boresight._proposals import add_proposals_hook
+from boresight._quantize import AccuracyLost, load_int8, quantize, replace_modules
 from boresight._run import Run
 from boresight._samplers import (
     DistributedSampler,
@@ -39,6 +40,7 @@ from boresight._saved.contents import inspect_checkpoint
 __version__ = _core.version()
 
 __all__ = [
+    "AccuracyLost",
     "Checkpoint",
     "CheckpointStore",
     "ClipDataset",
@@ -73,9 +75,12 @@ __all__ = [
     "from_mmdet",
     "inspect_checkpoint",
     "intervals",
+    "load_int8",
     "open_clips",
+    "quantize",
     "read_image",
     "read_image_size",
+    "replace_modules",
     "report",
     "signed_distance",
 ]

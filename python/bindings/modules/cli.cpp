@@ -4,6 +4,7 @@
 
 #include "bindings/backends.h"
 #include "bindings/communicator.h"
+#include "bindings/quantizers.h"
 
 namespace boresight::python {
 
@@ -22,6 +23,12 @@ detail::Extensions python_extensions() {
     const nb::gil_scoped_acquire gil;
     const nb::object join = nb::module_::import_("boresight.torch").attr("init_distributed");
     return std::make_shared<PythonCommunicator>(join("backend"_a = "gloo"));
+  };
+  extensions.make_quantizer = [](const std::string& backend, const std::filesystem::path& model,
+                                 int threads) {
+    const nb::gil_scoped_acquire gil;
+    const nb::object make = nb::module_::import_("boresight._quantize").attr("make_quantizer");
+    return to_quantizer(make(backend, model, threads));
   };
   return extensions;
 }

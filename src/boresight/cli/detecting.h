@@ -3,6 +3,7 @@
 
 #include "boresight/cli/command.h"
 #include "boresight/infer/detector.h"
+#include "boresight/labels/labels.h"
 
 namespace boresight::detail {
 
@@ -12,6 +13,9 @@ namespace boresight::detail {
 [[nodiscard]] std::vector<Parameter> with_view_flags(std::vector<Parameter> parameters);
 /// From both kinds of flag.
 [[nodiscard]] Settings detector_settings_from(const Invocation& call);
+
+/// From --category-ids and --names.
+[[nodiscard]] std::vector<Category> categories_from(const Invocation& call);
 
 /// With --provider and --threads. `backend` is "onnxruntime", "mnn" or "torch"; by default the
 /// file's suffix decides. Throws Error, naming the package to install, if it is not there.

@@ -5,6 +5,7 @@
 
 #include "boresight/core/communicator.h"
 #include "boresight/infer/backend.h"
+#include "boresight/quantize/quantizer.h"
 
 namespace boresight::detail {
 
@@ -16,6 +17,9 @@ struct Extensions {
       open_backend;
   /// Joins the other ranks that torchrun started.
   std::function<std::shared_ptr<Communicator>()> join_ranks;
+  std::function<std::unique_ptr<Quantizer>(const std::string& backend,
+                                           const std::filesystem::path& model, int threads)>
+      make_quantizer;
 };
 
 }  // namespace boresight::detail

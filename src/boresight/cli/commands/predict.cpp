@@ -20,27 +20,6 @@
 namespace boresight::detail {
 namespace {
 
-std::vector<Category> categories_from(const Invocation& call) {
-  std::vector<Category> categories;
-  if (call.has("--category-ids")) {
-    for (const std::string& id : split(call.text("--category-ids"), ',')) {
-      const bool number = id.size() > (id.starts_with('-') ? 1 : 0) &&
-                          id.find_first_not_of("0123456789", id[0] == '-' ? 1 : 0) == id.npos;
-      categories.push_back({number ? Id::from_number(id) : Id(id)});
-    }
-  }
-  if (!call.has("--names")) return categories;
-  const std::vector<std::string> names = split(call.text("--names"), ',');
-  if (categories.empty()) {
-    if (call.has("--gt")) fail("--gt names the classes; leave --names out, or add --category-ids");
-    for (size_t index = 0; index < names.size(); ++index) categories.push_back({index});
-  }
-  if (names.size() != categories.size())
-    fail("--names has {} for {}", counted(names.size(), "name"), counted(categories.size(), "id"));
-  for (size_t index = 0; index < names.size(); ++index) categories[index].name = names[index];
-  return categories;
-}
-
 PredictOptions predict_options_from(const Invocation& call) {
   PredictOptions options{.ground_truth = call.text("--gt"),
                          .categories = categories_from(call),

@@ -1,0 +1,39 @@
+// From a float detector to an int8 file: calibrate, search, confirm, write.
+#pragma once
+
+#include <functional>
+
+#include "boresight/labels/labels.h"
+#include "boresight/metrics/settings.h"
+#include "boresight/quantize/quantizer.h"
+#include "boresight/quantize/report.h"
+
+namespace boresight::detail {
+
+struct QuantizeOptions {
+  std::filesystem::path model;  ///< Empty for a PyTorch module.
+  std::filesystem::path out;
+  Target target;      ///< Empty fields follow from the files.
+  Settings detector;  ///< As for Detector.
+
+  std::filesystem::path calibrate;
+  int64_t calibration_images = 50;
+  /// Both or neither. They confirm the search's candidates and play no part in finding them.
+  std::filesystem::path images;
+  std::filesystem::path ground_truth;
+  std::vector<Category> categories;  ///< As for predict().
+  double max_drop = 0.01;            ///< Of the headline metric.
+
+  bool allow_slower = false;  ///< Timings then have no say in the recipe.
+  int threads = 0;
+  std::function<void(const std::string& step)> progress;
+};
+
+/// Called once the options have been checked.
+using MakeQuantizer = std::function<std::unique_ptr<Quantizer>(const Target&)>;
+
+/// Writes `options.out`, whole, if and only if the report says that it passed.
+[[nodiscard]] QuantizeReport quantize(const MakeQuantizer& make_quantizer,
+                                      const QuantizeOptions& options);
+
+}  // namespace boresight::detail

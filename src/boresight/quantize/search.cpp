@@ -1,0 +1,231 @@
+#include "boresight/quantize/search.h"
+
+#include <algorithm>
+#include <bit>
+#include <map>
+#include <numeric>
+#include <set>
+#include <utility>
+
+namespace boresight::detail {
+namespace {
+
+// Timings are noisy, so "no slower" has to hold with a little to spare.
+constexpr double kFastEnough = 0.97;
+constexpr size_t kMaxReturnTrials = 6;
+constexpr size_t kMaxCulprits = 4;
+
+class RecipeSearch {
+ public:
+  RecipeSearch(const Choices& choices, const Judges& judges)
+      : choices_(choices), judges_(judges), count_(choices.layers.size()) {
+    double weights = 1;
+    for (const Layer& layer : choices.layers) weights += layer.weights;
+    for (const Layer& layer : choices.layers)
+      costs_.push_back(1 + layer.weights * count_ / weights);
+  }
+
+  SearchResult run(double allowance) {
+    SearchResult result{.floor = loss(uniform(0, Precision::kFloat))};
+    limit_ = result.floor + allowance;
+    Recipe recipe = with_best_method(uniform(0, Precision::kInt8));
+    rank_layers(recipe.method, result.floor, fits(recipe) ? 1 : 2);
+    recipe = with_culprits_first(recipe.method, allowance);
+    // While a ruinous layer was in int8, the methods could hardly be told apart.
+    if (const Recipe rival = with_best_method(recipe); rival != recipe) {
+      const Recipe shorter = shortest_prefix(rival.method);
+      recipe = float_count(shorter) < float_count(rival) ? shorter : rival;
+    }
+    recipe = without_needless(recipe);
+    if (judges_.slowdown) recipe = fast_enough(recipe);
+    for (const Recipe& candidate : with_fallbacks(recipe))
+      result.candidates.push_back({candidate, loss(candidate)});
+    return result;
+  }
+
+ private:
+  struct Stretch {
+    size_t begin, end;
+    double harm;
+  };
+
+  [[nodiscard]] Recipe uniform(size_t method, Precision precision) const {
+    return {method, std::vector(count_, precision)};
+  }
+  static size_t float_count(const Recipe& recipe) {
+    return std::ranges::count(recipe.layers, Precision::kFloat);
+  }
+  static bool has_int8(const Recipe& recipe) {
+    return std::ranges::count(recipe.layers, Precision::kInt8) > 0;
+  }
+
+  double loss(const Recipe& recipe) {
+    const auto known = losses_.find(recipe);
+    if (known != losses_.end()) return known->second;
+    return losses_.emplace(recipe, judges_.disagreement(recipe)).first->second;
+  }
+  bool fits(const Recipe& recipe) { return loss(recipe) <= limit_; }
+
+  Recipe with_best_method(Recipe best) {
+    for (size_t method = 0; method < choices_.methods.size(); ++method) {
+      const Recipe other{method, best.layers};
+      if (loss(other) < loss(best)) best = other;
+    }
+    return best;
+  }
+
+  // Puts one stretch of layers in int8 at a time, which shows its harm with no other noise in the
+  // way, and keeps halving the most harmful stretch.
+  void rank_layers(size_t method, double floor, size_t effort) {
+    const auto measure = [&](size_t begin, size_t end) {
+      Recipe recipe = uniform(method, Precision::kFloat);
+      std::fill(recipe.layers.begin() + begin, recipe.layers.begin() + end, Precision::kInt8);
+      // Disagreement grows about as the noise's deviation does, and it is variances that add up.
+      const double excess = std::max(loss(recipe) - floor, 1e-6);
+      return Stretch{begin, end, excess * excess};
+    };
+    std::vector<Stretch> stretches = {measure(0, count_)};
+    const size_t splits = std::min<size_t>(count_ - 1, effort * std::bit_width(count_));
+    for (size_t split = 0; split < splits; ++split) {
+      Stretch& worst = *std::ranges::max_element(
+          stretches, {}, [](const Stretch& s) { return s.end - s.begin > 1 ? s.harm : -1; });
+      const size_t middle = std::midpoint(worst.begin, worst.end);
+      const Stretch second = measure(middle, worst.end);
+      worst = measure(worst.begin, middle);
+      stretches.push_back(second);
+    }
+    harms_.resize(count_);
+    for (const Stretch& s : stretches)
+      std::fill(harms_.begin() + s.begin, harms_.begin() + s.end, s.harm / (s.end - s.begin));
+    // A stretch stays together, for each border between float and int8 costs time and accuracy.
+    std::ranges::sort(stretches, {}, [&](const Stretch& s) {
+      const double cost = std::accumulate(costs_.begin() + s.begin, costs_.begin() + s.end, 0.0);
+      return std::pair(-s.harm / cost, s.begin);
+    });
+    for (const Stretch& s : stretches)
+      for (size_t layer = s.begin; layer < s.end; ++layer) ranking_.push_back(layer);
+  }
+
+  Recipe shortest_prefix(size_t method) {
+    const auto prefix = [&](size_t length) {
+      Recipe recipe = uniform(method, Precision::kInt8);
+      for (size_t i = 0; i < length; ++i) recipe.layers[ranking_[i]] = Precision::kFloat;
+      return recipe;
+    };
+    // Few layers usually do, so the bound grows from below before it is bisected.
+    size_t low = 0;
+    size_t high = 0;
+    while (high < count_ - 1 && !fits(prefix(high))) {
+      low = high + 1;
+      high = std::min(count_ - 1, 3 * high + 2);
+    }
+    while (low < high) {
+      const size_t middle = std::midpoint(low, high);
+      if (fits(prefix(middle))) {
+        high = middle;
+      } else {
+        low = middle + 1;
+      }
+    }
+    return prefix(high);
+  }
+
+  // Some harm needs two layers in int8 at once, and vanishes when they are tried apart. It shows
+  // as a cliff at the end of a long prefix, and the layer there belongs at the front.
+  Recipe with_culprits_first(size_t method, double cliff) {
+    Recipe best = shortest_prefix(method);
+    for (size_t moved = 0; moved < kMaxCulprits; ++moved) {
+      const size_t length = float_count(best);
+      if (length <= kMaxReturnTrials) break;
+      Recipe without = best;
+      without.layers[ranking_[length - 1]] = Precision::kInt8;
+      if (loss(without) - loss(best) < cliff) break;
+      std::rotate(ranking_.begin(), ranking_.begin() + length - 1, ranking_.begin() + length);
+      best = shortest_prefix(method);
+    }
+    return best;
+  }
+
+  // Layers were ranked in stretches, so some are in float for a neighbour's sake.
+  Recipe without_needless(Recipe recipe) {
+    size_t trials = 0;
+    for (size_t i = count_; i-- > 0 && trials < kMaxReturnTrials && fits(recipe);) {
+      if (recipe.layers[ranking_[i]] != Precision::kFloat) continue;
+      Recipe leaner = recipe;
+      leaner.layers[ranking_[i]] = Precision::kInt8;
+      if (fits(leaner)) recipe = leaner;
+      ++trials;
+    }
+    return recipe;
+  }
+
+  // A layer with a large output and few weights spends its time on requantizing, not multiplying.
+  Recipe fast_enough(const Recipe& accurate) {
+    const auto tier_of = [&](size_t layer) {
+      return std::bit_width(static_cast<uint64_t>(choices_.layers[layer].positions));
+    };
+    std::set<size_t, std::greater<>> tiers;
+    for (size_t layer = 0; layer < count_; ++layer) {
+      if (accurate.layers[layer] == Precision::kInt8 && tier_of(layer) > 0)
+        tiers.insert(tier_of(layer));
+    }
+    if (tiers.empty()) return accurate;
+
+    Recipe best = accurate;
+    double fastest = judges_.slowdown(best);
+    Recipe recipe = accurate;
+    for (const size_t tier : tiers) {
+      for (size_t layer = 0; layer < count_; ++layer) {
+        if (recipe.layers[layer] == Precision::kInt8 && std::cmp_equal(tier_of(layer), tier))
+          recipe.layers[layer] = Precision::kInt8Weights;
+      }
+      if (fastest <= kFastEnough || !has_int8(recipe)) break;
+      if (loss(recipe) > std::max(limit_, loss(accurate))) continue;
+      if (const double slowdown = judges_.slowdown(recipe); slowdown < fastest) {
+        fastest = slowdown;
+        best = recipe;
+      }
+    }
+    return best;
+  }
+
+  // Each fallback takes away half of the harm that the one before it had left.
+  [[nodiscard]] std::vector<Recipe> with_fallbacks(Recipe recipe) const {
+    std::vector<Recipe> recipes = {recipe};
+    while (recipes.size() <= kMaxFallbacks) {
+      double left = 0;
+      for (size_t layer = 0; layer < count_; ++layer)
+        left += recipe.layers[layer] == Precision::kFloat ? 0 : harms_[layer];
+      double removed = 0;
+      for (const size_t layer : ranking_) {
+        if (recipe.layers[layer] == Precision::kFloat || removed >= left / 2) continue;
+        Recipe safer = recipe;
+        safer.layers[layer] = Precision::kFloat;
+        if (!has_int8(safer)) continue;
+        recipe = safer;
+        removed += harms_[layer];
+      }
+      if (recipe == recipes.back()) break;
+      recipes.push_back(recipe);
+    }
+    return recipes;
+  }
+
+  const Choices& choices_;
+  const Judges& judges_;
+  size_t count_;
+  std::vector<double>
+      costs_;  // Of leaving a layer in float: 1, and 1 for each average layer's size.
+  double limit_ = 0;
+  std::map<Recipe, double> losses_;
+  std::vector<double> harms_;
+  std::vector<size_t> ranking_;  // The layers, most worth leaving in float first.
+};
+
+}  // namespace
+
+SearchResult search_recipes(const Choices& choices, const Judges& judges, double allowance) {
+  return RecipeSearch(choices, judges).run(allowance);
+}
+
+}  // namespace boresight::detail

@@ -1,0 +1,164 @@
+#include "boresight/quantize/search.h"
+
+#include <map>
+
+#include "boresight/core/random.h"
+#include "boresight/core/testing.h"
+#include "boresight/quantize/agreement.h"
+
+namespace boresight::detail {
+namespace {
+
+using testing::ElementsAre;
+using testing::IsEmpty;
+
+// A network whose layers' harms add up.
+struct FakeNetwork {
+  explicit FakeNetwork(size_t count, const std::map<size_t, double>& harmful = {})
+      : harms(count, 1e-5) {
+    choices.layers.assign(count, {"layer", 100});
+    for (const auto& [layer, harm] : harmful) harms[layer] = harm;
+  }
+
+  SearchResult search(double allowance) {
+    const auto judge = [&](const Recipe& recipe) {
+      EXPECT_EQ(++asked[recipe], 1);
+      double sum = 0;
+      for (size_t i = 0; i < harms.size(); ++i)
+        sum += recipe.layers[i] == Precision::kInt8 ? harms[i] : 0;
+      if (joint_harm) sum += joint_harm(recipe);
+      return std::min(ceiling, floor + sum * factors[recipe.method]);
+    };
+    choices.methods.resize(factors.size());
+    return search_recipes(choices, {judge, slowdown}, allowance);
+  }
+
+  Choices choices;
+  std::vector<double> harms;
+  std::vector<double> factors = {1};  // Of each method.
+  double floor = 0;
+  double ceiling = 1;
+  std::function<double(const Recipe&)> slowdown;
+  std::function<double(const Recipe&)> joint_harm;
+  std::map<Recipe, int> asked;
+};
+
+std::vector<size_t> layers_in(Precision precision, const Candidate& candidate) {
+  std::vector<size_t> layers;
+  for (size_t i = 0; i < candidate.recipe.layers.size(); ++i)
+    if (candidate.recipe.layers[i] == precision) layers.push_back(i);
+  return layers;
+}
+
+std::vector<size_t> floats_of(const SearchResult& result) {
+  return layers_in(Precision::kFloat, result.candidates[0]);
+}
+
+TEST(Search, LeavesNothingInFloatIfAllInt8Agrees) {
+  EXPECT_THAT(floats_of(FakeNetwork(100).search(0.04)), IsEmpty());
+}
+
+TEST(Search, FindsExactlyTheHarmfulLayersInFewTrials) {
+  FakeNetwork network(200, {{1, 0.5}, {137, 0.2}});
+  EXPECT_THAT(floats_of(network.search(0.04)), ElementsAre(1, 137));
+  EXPECT_LE(network.asked.size(), 50);
+}
+
+TEST(Search, FindsHarmThatNeedsTwoLayersInInt8AtOnce) {
+  FakeNetwork network(128, {{3, 0.5}});
+  network.joint_harm = [](const Recipe& r) {
+    return r.layers[60] == Precision::kInt8 && r.layers[100] == Precision::kInt8 ? 0.3 : 0;
+  };
+  EXPECT_THAT(floats_of(network.search(0.04)), ElementsAre(3, testing::AnyOf(60, 100)));
+}
+
+TEST(Search, PrefersTheSmallerOfTwoEquallyHarmfulLayers) {
+  FakeNetwork network(8, {{2, 0.03}, {6, 0.03}});
+  network.choices.layers[2].weights = 100'000;
+  EXPECT_THAT(floats_of(network.search(0.04)), ElementsAre(6));
+}
+
+TEST(Search, PicksTheMethodEvenWhenARuinousLayerHidesTheDifference) {
+  FakeNetwork network(32, {{0, 100}, {9, 0.05}});
+  network.factors = {1, 0.5, 2};
+  const SearchResult result = network.search(0.04);
+  EXPECT_EQ(result.candidates[0].recipe.method, 1);
+  EXPECT_THAT(floats_of(result), ElementsAre(0));
+}
+
+TEST(Search, DoesNotBlameLayersForWhatTheyCannotMend) {
+  FakeNetwork network(16, {{5, 0.2}});
+  network.floor = 0.3;
+  const SearchResult result = network.search(0.04);
+  EXPECT_EQ(result.floor, 0.3);
+  EXPECT_THAT(floats_of(result), ElementsAre(5));
+}
+
+TEST(Search, KeepsTheLeastHarmfulLayerInInt8WhenNothingAgrees) {
+  const SearchResult result = FakeNetwork(3, {{0, 0.3}, {1, 0.1}, {2, 0.2}}).search(0.04);
+  EXPECT_THAT(floats_of(result), ElementsAre(0, 2));
+  EXPECT_EQ(result.candidates.size(), 1);
+  EXPECT_THAT(floats_of(FakeNetwork(1, {{0, 0.5}}).search(0.04)), IsEmpty());
+}
+
+TEST(Search, MovesTheLargestOutputsToFloatUntilItIsNoSlower) {
+  FakeNetwork network(6, {{3, 0.5}});
+  for (size_t i = 0; i < 6; ++i) network.choices.layers[i].positions = 4096 >> (2 * (i / 2));
+  network.slowdown = [](const Recipe& r) { return r.layers[0] == Precision::kInt8 ? 1.2 : 0.8; };
+  const SearchResult result = network.search(0.04);
+  EXPECT_THAT(layers_in(Precision::kInt8Weights, result.candidates[0]), ElementsAre(0, 1));
+  EXPECT_THAT(floats_of(result), ElementsAre(3));
+}
+
+TEST(Search, StaysInInt8IfThatIsFastestOrFastEnough) {
+  for (const double all_int8 : {0.5, 1.1}) {
+    FakeNetwork network(2);
+    network.choices.layers[0].positions = 400;
+    network.choices.layers[1].positions = 100;
+    network.slowdown = [&](const Recipe& r) {
+      return r.layers[0] == Precision::kInt8 ? all_int8 : 2.2 * all_int8 - 1;
+    };
+    EXPECT_THAT(layers_in(Precision::kInt8, network.search(0.04).candidates[0]), ElementsAre(0, 1));
+  }
+}
+
+TEST(Search, AgreesOnRandomNetworksAndEachFallbackIsSafer) {
+  for (uint64_t seed = 0; seed < 200; ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    FakeNetwork network(random.between(1, 120));
+    for (double& harm : network.harms) harm = random.uniform(0, random.chance(0.05) ? 0.3 : 0.001);
+    network.factors = {random.uniform(0.5, 1), random.uniform(0.5, 1)};
+    const std::vector<Candidate> candidates = network.search(0.04).candidates;
+
+    ASSERT_LE(candidates.size(), 1 + kMaxFallbacks);
+    if (layers_in(Precision::kInt8, candidates[0]).size() > 1) {
+      EXPECT_LE(candidates[0].disagreement, 0.04);
+    }
+    EXPECT_FALSE(layers_in(Precision::kInt8, candidates.back()).empty());
+    for (size_t i = 1; i < candidates.size(); ++i) {
+      EXPECT_LT(candidates[i].disagreement, candidates[i - 1].disagreement);
+      EXPECT_THAT(layers_in(Precision::kFloat, candidates[i]),
+                  testing::IsSupersetOf(layers_in(Precision::kFloat, candidates[i - 1])));
+    }
+    EXPECT_LE(network.asked.size(), 100);
+  }
+}
+
+TEST(Disagreement, CountsShiftsScoresClassesAndExtras) {
+  const Detection box{{0, 0, 10, 10}, 0.8F, 1};
+  const auto with = [&](const std::vector<Detection>& other) {
+    EXPECT_DOUBLE_EQ(disagreement({{box}}, {other}), disagreement({other}, {{box}}));
+    return disagreement({{box}}, {other});
+  };
+  EXPECT_EQ(with({box}), 0);
+  EXPECT_EQ(with({}), 1);
+  EXPECT_EQ(with({{{0, 0, 10, 10}, 0.8F, 2}}), 1);
+  EXPECT_NEAR(with({{{0, 0, 10, 9}, 0.8F, 1}}), 0.01, 1e-9);
+  EXPECT_NEAR(with({{{0, 0, 10, 10}, 0.4F, 1}}), 0.25, 1e-9);
+  EXPECT_NEAR(with({box, {{50, 50, 60, 60}, 0.8F, 1}}), 1.0 / 3, 1e-9);
+  EXPECT_EQ(disagreement({{}}, {{}}), 0);
+}
+
+}  // namespace
+}  // namespace boresight::detail
