@@ -43,7 +43,7 @@ class PythonQuantizer : public detail::Quantizer {
     return choices;
   }
 
-  std::string build(const detail::Recipe& recipe) override {
+  std::string build(const detail::Int8Recipe& recipe) override {
     const nb::gil_scoped_acquire gil;
     const auto file = nb::cast<nb::bytes>(adapter_.attr("build")(recipe.method, recipe.layers));
     return {file.c_str(), file.size()};

@@ -138,15 +138,15 @@ class Quantization {
 
   std::vector<Candidate> search() {
     // A recipe is timed straight after its trial, so keeping the last one saves a build.
-    Recipe last;
+    Int8Recipe last;
     std::shared_ptr<Backend> loaded;
-    const auto load = [&](const Recipe& recipe) {
+    const auto load = [&](const Int8Recipe& recipe) {
       if (recipe != last) loaded = quantizer_.open(quantizer_.build(recipe));
       last = recipe;
       return loaded;
     };
     Judges judges;
-    judges.disagreement = [&](const Recipe& recipe) {
+    judges.disagreement = [&](const Int8Recipe& recipe) {
       const double found = disagreement_of(load(recipe));
       say(str("Trial {}: {}, {} of {} in int8, disagreement {:.4f}", ++report_.trials,
               choices_.methods[recipe.method], std::ranges::count(recipe.layers, Precision::kInt8),
@@ -154,7 +154,7 @@ class Quantization {
       return found;
     };
     if (!options_.allow_slower) {
-      judges.slowdown = [&](const Recipe& recipe) {
+      judges.slowdown = [&](const Int8Recipe& recipe) {
         const Latencies times = time_networks(*original_, *load(recipe), reference_.batches[0]);
         say(str("It takes {:.0f}% of float's time", 100 * times.work_ratio));
         return times.work_ratio;
@@ -204,7 +204,7 @@ class Quantization {
     return best;
   }
 
-  void describe(const Recipe& recipe, const std::string& file) {
+  void describe(const Int8Recipe& recipe, const std::string& file) {
     report_.method = choices_.methods[recipe.method];
     report_.layers = recipe.layers.size() + choices_.always_float.size();
     for (size_t i = 0; i < recipe.layers.size(); ++i) {

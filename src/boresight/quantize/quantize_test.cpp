@@ -46,7 +46,7 @@ struct FakeQuantizer : Quantizer {
     for (int i = 0; i < 16; ++i) choices.layers.push_back({str("layer{}", i), 1});
     return choices;
   }
-  std::string build(const Recipe& recipe) override {
+  std::string build(const Int8Recipe& recipe) override {
     std::string file;
     for (const Precision layer : recipe.layers) file += layer == Precision::kInt8 ? 'q' : 'f';
     return file;

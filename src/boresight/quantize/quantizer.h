@@ -31,11 +31,11 @@ struct Choices {
       always_float;  ///< Other layers, which the user or the runtime rules out.
 };
 
-struct Recipe {
+struct Int8Recipe {
   size_t method = 0;
   std::vector<Precision> layers;
 
-  auto operator<=>(const Recipe&) const = default;
+  auto operator<=>(const Int8Recipe&) const = default;
 };
 
 /// Made for one float model.
@@ -49,7 +49,7 @@ class Quantizer {
   /// Called once, before any build, with what the network was given for the calibration images.
   [[nodiscard]] virtual Choices calibrate(std::span<const Tensor> batches) = 0;
   /// The content of a model file.
-  [[nodiscard]] virtual std::string build(const Recipe& recipe) = 0;
+  [[nodiscard]] virtual std::string build(const Int8Recipe& recipe) = 0;
   /// Loads such a file as its users will.
   [[nodiscard]] virtual std::shared_ptr<Backend> open(std::string_view file) = 0;
 };

@@ -28,17 +28,17 @@ class RecipeSearch {
   SearchResult run(double allowance) {
     SearchResult result{.floor = loss(uniform(0, Precision::kFloat))};
     limit_ = result.floor + allowance;
-    Recipe recipe = with_best_method(uniform(0, Precision::kInt8));
+    Int8Recipe recipe = with_best_method(uniform(0, Precision::kInt8));
     rank_layers(recipe.method, result.floor, fits(recipe) ? 1 : 2);
     recipe = with_culprits_first(recipe.method, allowance);
     // While a ruinous layer was in int8, the methods could hardly be told apart.
-    if (const Recipe rival = with_best_method(recipe); rival != recipe) {
-      const Recipe shorter = shortest_prefix(rival.method);
+    if (const Int8Recipe rival = with_best_method(recipe); rival != recipe) {
+      const Int8Recipe shorter = shortest_prefix(rival.method);
       recipe = float_count(shorter) < float_count(rival) ? shorter : rival;
     }
     recipe = without_needless(recipe);
     if (judges_.slowdown) recipe = fast_enough(recipe);
-    for (const Recipe& candidate : with_fallbacks(recipe))
+    for (const Int8Recipe& candidate : with_fallbacks(recipe))
       result.candidates.push_back({candidate, loss(candidate)});
     return result;
   }
@@ -49,26 +49,26 @@ class RecipeSearch {
     double harm;
   };
 
-  [[nodiscard]] Recipe uniform(size_t method, Precision precision) const {
+  [[nodiscard]] Int8Recipe uniform(size_t method, Precision precision) const {
     return {method, std::vector(count_, precision)};
   }
-  static size_t float_count(const Recipe& recipe) {
+  static size_t float_count(const Int8Recipe& recipe) {
     return std::ranges::count(recipe.layers, Precision::kFloat);
   }
-  static bool has_int8(const Recipe& recipe) {
+  static bool has_int8(const Int8Recipe& recipe) {
     return std::ranges::count(recipe.layers, Precision::kInt8) > 0;
   }
 
-  double loss(const Recipe& recipe) {
+  double loss(const Int8Recipe& recipe) {
     const auto known = losses_.find(recipe);
     if (known != losses_.end()) return known->second;
     return losses_.emplace(recipe, judges_.disagreement(recipe)).first->second;
   }
-  bool fits(const Recipe& recipe) { return loss(recipe) <= limit_; }
+  bool fits(const Int8Recipe& recipe) { return loss(recipe) <= limit_; }
 
-  Recipe with_best_method(Recipe best) {
+  Int8Recipe with_best_method(Int8Recipe best) {
     for (size_t method = 0; method < choices_.methods.size(); ++method) {
-      const Recipe other{method, best.layers};
+      const Int8Recipe other{method, best.layers};
       if (loss(other) < loss(best)) best = other;
     }
     return best;
@@ -78,7 +78,7 @@ class RecipeSearch {
   // way, and keeps halving the most harmful stretch.
   void rank_layers(size_t method, double floor, size_t effort) {
     const auto measure = [&](size_t begin, size_t end) {
-      Recipe recipe = uniform(method, Precision::kFloat);
+      Int8Recipe recipe = uniform(method, Precision::kFloat);
       std::fill(recipe.layers.begin() + begin, recipe.layers.begin() + end, Precision::kInt8);
       // Disagreement grows about as the noise's deviation does, and it is variances that add up.
       const double excess = std::max(loss(recipe) - floor, 1e-6);
@@ -106,9 +106,9 @@ class RecipeSearch {
       for (size_t layer = s.begin; layer < s.end; ++layer) ranking_.push_back(layer);
   }
 
-  Recipe shortest_prefix(size_t method) {
+  Int8Recipe shortest_prefix(size_t method) {
     const auto prefix = [&](size_t length) {
-      Recipe recipe = uniform(method, Precision::kInt8);
+      Int8Recipe recipe = uniform(method, Precision::kInt8);
       for (size_t i = 0; i < length; ++i) recipe.layers[ranking_[i]] = Precision::kFloat;
       return recipe;
     };
@@ -132,12 +132,12 @@ class RecipeSearch {
 
   // Some harm needs two layers in int8 at once, and vanishes when they are tried apart. It shows
   // as a cliff at the end of a long prefix, and the layer there belongs at the front.
-  Recipe with_culprits_first(size_t method, double cliff) {
-    Recipe best = shortest_prefix(method);
+  Int8Recipe with_culprits_first(size_t method, double cliff) {
+    Int8Recipe best = shortest_prefix(method);
     for (size_t moved = 0; moved < kMaxCulprits; ++moved) {
       const size_t length = float_count(best);
       if (length <= kMaxReturnTrials) break;
-      Recipe without = best;
+      Int8Recipe without = best;
       without.layers[ranking_[length - 1]] = Precision::kInt8;
       if (loss(without) - loss(best) < cliff) break;
       std::rotate(ranking_.begin(), ranking_.begin() + length - 1, ranking_.begin() + length);
@@ -147,11 +147,11 @@ class RecipeSearch {
   }
 
   // Layers were ranked in stretches, so some are in float for a neighbour's sake.
-  Recipe without_needless(Recipe recipe) {
+  Int8Recipe without_needless(Int8Recipe recipe) {
     size_t trials = 0;
     for (size_t i = count_; i-- > 0 && trials < kMaxReturnTrials && fits(recipe);) {
       if (recipe.layers[ranking_[i]] != Precision::kFloat) continue;
-      Recipe leaner = recipe;
+      Int8Recipe leaner = recipe;
       leaner.layers[ranking_[i]] = Precision::kInt8;
       if (fits(leaner)) recipe = leaner;
       ++trials;
@@ -160,7 +160,7 @@ class RecipeSearch {
   }
 
   // A layer with a large output and few weights spends its time on requantizing, not multiplying.
-  Recipe fast_enough(const Recipe& accurate) {
+  Int8Recipe fast_enough(const Int8Recipe& accurate) {
     const auto tier_of = [&](size_t layer) {
       return std::bit_width(static_cast<uint64_t>(choices_.layers[layer].positions));
     };
@@ -171,9 +171,9 @@ class RecipeSearch {
     }
     if (tiers.empty()) return accurate;
 
-    Recipe best = accurate;
+    Int8Recipe best = accurate;
     double fastest = judges_.slowdown(best);
-    Recipe recipe = accurate;
+    Int8Recipe recipe = accurate;
     for (const size_t tier : tiers) {
       for (size_t layer = 0; layer < count_; ++layer) {
         if (recipe.layers[layer] == Precision::kInt8 && std::cmp_equal(tier_of(layer), tier))
@@ -190,8 +190,8 @@ class RecipeSearch {
   }
 
   // Each fallback takes away half of the harm that the one before it had left.
-  [[nodiscard]] std::vector<Recipe> with_fallbacks(Recipe recipe) const {
-    std::vector<Recipe> recipes = {recipe};
+  [[nodiscard]] std::vector<Int8Recipe> with_fallbacks(Int8Recipe recipe) const {
+    std::vector<Int8Recipe> recipes = {recipe};
     while (recipes.size() <= kMaxFallbacks) {
       double left = 0;
       for (size_t layer = 0; layer < count_; ++layer)
@@ -199,7 +199,7 @@ class RecipeSearch {
       double removed = 0;
       for (const size_t layer : ranking_) {
         if (recipe.layers[layer] == Precision::kFloat || removed >= left / 2) continue;
-        Recipe safer = recipe;
+        Int8Recipe safer = recipe;
         safer.layers[layer] = Precision::kFloat;
         if (!has_int8(safer)) continue;
         recipe = safer;
@@ -217,7 +217,7 @@ class RecipeSearch {
   std::vector<double>
       costs_;  // Of leaving a layer in float: 1, and 1 for each average layer's size.
   double limit_ = 0;
-  std::map<Recipe, double> losses_;
+  std::map<Int8Recipe, double> losses_;
   std::vector<double> harms_;
   std::vector<size_t> ranking_;  // The layers, most worth leaving in float first.
 };

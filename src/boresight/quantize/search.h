@@ -11,13 +11,13 @@ inline constexpr size_t kMaxFallbacks = 3;
 
 struct Judges {
   /// With the float model, from 0 to 1. Asked once for a recipe.
-  std::function<double(const Recipe&)> disagreement;
+  std::function<double(const Int8Recipe&)> disagreement;
   /// The recipe's latency over the float model's. If empty, speed plays no part.
-  std::function<double(const Recipe&)> slowdown;
+  std::function<double(const Int8Recipe&)> slowdown;
 };
 
 struct Candidate {
-  Recipe recipe;
+  Int8Recipe recipe;
   double disagreement = 0;
 };
 

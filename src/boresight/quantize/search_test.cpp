@@ -21,7 +21,7 @@ struct FakeNetwork {
   }
 
   SearchResult search(double allowance) {
-    const auto judge = [&](const Recipe& recipe) {
+    const auto judge = [&](const Int8Recipe& recipe) {
       EXPECT_EQ(++asked[recipe], 1);
       double sum = 0;
       for (size_t i = 0; i < harms.size(); ++i)
@@ -38,9 +38,9 @@ struct FakeNetwork {
   std::vector<double> factors = {1};  // Of each method.
   double floor = 0;
   double ceiling = 1;
-  std::function<double(const Recipe&)> slowdown;
-  std::function<double(const Recipe&)> joint_harm;
-  std::map<Recipe, int> asked;
+  std::function<double(const Int8Recipe&)> slowdown;
+  std::function<double(const Int8Recipe&)> joint_harm;
+  std::map<Int8Recipe, int> asked;
 };
 
 std::vector<size_t> layers_in(Precision precision, const Candidate& candidate) {
@@ -66,7 +66,7 @@ TEST(Search, FindsExactlyTheHarmfulLayersInFewTrials) {
 
 TEST(Search, FindsHarmThatNeedsTwoLayersInInt8AtOnce) {
   FakeNetwork network(128, {{3, 0.5}});
-  network.joint_harm = [](const Recipe& r) {
+  network.joint_harm = [](const Int8Recipe& r) {
     return r.layers[60] == Precision::kInt8 && r.layers[100] == Precision::kInt8 ? 0.3 : 0;
   };
   EXPECT_THAT(floats_of(network.search(0.04)), ElementsAre(3, testing::AnyOf(60, 100)));
@@ -104,7 +104,9 @@ TEST(Search, KeepsTheLeastHarmfulLayerInInt8WhenNothingAgrees) {
 TEST(Search, MovesTheLargestOutputsToFloatUntilItIsNoSlower) {
   FakeNetwork network(6, {{3, 0.5}});
   for (size_t i = 0; i < 6; ++i) network.choices.layers[i].positions = 4096 >> (2 * (i / 2));
-  network.slowdown = [](const Recipe& r) { return r.layers[0] == Precision::kInt8 ? 1.2 : 0.8; };
+  network.slowdown = [](const Int8Recipe& r) {
+    return r.layers[0] == Precision::kInt8 ? 1.2 : 0.8;
+  };
   const SearchResult result = network.search(0.04);
   EXPECT_THAT(layers_in(Precision::kInt8Weights, result.candidates[0]), ElementsAre(0, 1));
   EXPECT_THAT(floats_of(result), ElementsAre(3));
@@ -115,7 +117,7 @@ TEST(Search, StaysInInt8IfThatIsFastestOrFastEnough) {
     FakeNetwork network(2);
     network.choices.layers[0].positions = 400;
     network.choices.layers[1].positions = 100;
-    network.slowdown = [&](const Recipe& r) {
+    network.slowdown = [&](const Int8Recipe& r) {
       return r.layers[0] == Precision::kInt8 ? all_int8 : 2.2 * all_int8 - 1;
     };
     EXPECT_THAT(layers_in(Precision::kInt8, network.search(0.04).candidates[0]), ElementsAre(0, 1));
