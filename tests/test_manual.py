@@ -1,0 +1,167 @@
+"""The manual is true: its commands run, and its flags, names and links exist."""
+
+import ast
+import importlib
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from infer import tiny
+from manual import PAGES, blocks, commands
+from PIL import Image
+from support import FIXTURES, cli
+
+PROTOCOLS = FIXTURES / "protocols"
+# Setting up is for CI itself and test_install.py, which also follows the tutorial; training is for
+# tests/train/test_examples.py.
+SET_UP = re.compile(r"pip |cmake |git |cd |\./run (demo|test|bench|lint|fuzz|format)|.*examples/train_")
+
+
+def put(folder, files):
+    """Each value is a text to write, or a path to copy."""
+    for name, source in files.items():
+        (path := folder / name).parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(source, str):
+            path.write_text(source)
+        else:
+            (shutil.copytree if source.is_dir() else shutil.copy)(source, path)
+
+
+def coco_files(folder):
+    cli("demo", "--out", folder)
+
+
+def yolo_files(folder):
+    box = "<bndbox><xmin>2</xmin><ymin>2</ymin><xmax>6</xmax><ymax>6</ymax></bndbox>"
+    size = "<size><width>8</width><height>8</height></size>"
+    files = {
+        "dataset/data.yaml": "val: images\nnames: [cat]",
+        "dataset/labels/a.txt": "0 .5 .5 .5 .5",
+        "runs/predict/labels/a.txt": "0 .5 .5 .5 .5 .9",
+        "VOC/Annotations/a.xml": f"<annotation>{size}<object><name>cat</name>{box}</object></annotation>",
+    }
+    put(folder, files)
+    (folder / "dataset/images").mkdir()
+    Image.new("RGB", (8, 8)).save(folder / "dataset/images/a.png")
+
+
+def benchmark_files(folder):
+    files = {
+        "ground_truth": "widerface/gt",
+        "predictions": "widerface/dt",
+        "ava_val_v2.2.csv": "ava/gt.csv",
+        "detections.csv": "ava/dt.csv",
+        "groundtruths": "frames/gt",
+        "detections": "tubes/dt",
+        "finalAnnots.mat": "tubes/finalAnnots.mat",
+        "instances_val2017.json": "recall/gt.json",
+        "proposals.json": "recall/dt.json",
+        "gt.npy": "pose3d/gt.npy",
+        "pred.npy": "pose3d/dt.npy",
+        "VOC2007/Annotations": "voc/gt",
+        "results": "voc/dt",
+    }
+    put(folder, {name: PROTOCOLS / source for name, source in files.items()})
+    truth = json.loads((FIXTURES / "cases/baseline_segm/gt.json").read_text())
+    for image in truth["images"]:
+        image.update(neg_category_ids=[], not_exhaustive_category_ids=[])
+    for category in truth["categories"]:
+        category["frequency"] = "f"
+    texts = {
+        "ava_action_list_v2.2_for_activitynet_2019.pbtxt": 'item {\n  name: "a"\n  id: 1\n}\n',
+        "ava_val_excluded_timestamps_v2.2.csv": "-a,0903\n",
+        "testlist01.txt": "Dive/v1.avi\n",
+        "VOC2007/ImageSets/Main/test.txt": "2007_01\n2007_02\n2008_01\n",
+        "lvis_v1_val.json": json.dumps(truth),
+        "results.json": FIXTURES / "cases/baseline_segm/dt.json",
+    }
+    put(folder, texts)
+    np.save(folder / "has_3d_joints.npy", np.ones(len(np.load(folder / "gt.npy")), np.int64))
+
+
+def model_files(folder):
+    images, truth = tiny.write_dataset(folder)
+    for name in ("model.onnx", "yolox_nano.onnx"):
+        tiny.write_onnx(folder / name)
+    put(folder, dict.fromkeys(["photos", "aerial", "val", "val2017"], images))
+    put(folder, dict.fromkeys(["val.json", "instances_val2017.json"], truth))
+    (folder / "train").mkdir()
+    for seed in range(20, 40):
+        Image.fromarray(tiny.cell_picture(seed)[0]).save(folder / f"train/{seed}.png")
+
+
+def run_files(folder):
+    put(folder, {"runs/first": FIXTURES / "run_v1"})
+
+
+# Small files under the names that each page uses.
+STAND_INS = {
+    "README.md": [coco_files],
+    "analysis.md": [],
+    "distributed.md": [coco_files],
+    "formats.md": [yolo_files],
+    "large-images.md": [model_files],
+    "predict.md": [model_files],
+    "protocols.md": [benchmark_files],
+    "quantize.md": [model_files],
+    "scoring.md": [coco_files],
+    "training.md": [run_files],
+}
+
+
+def to_run(page):
+    return [] if page == "tutorial.md" else [c for c in commands(page) if c and not SET_UP.match(c)]
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if to_run(page)])
+def test_every_command_runs(page, tmp_path):
+    for write in STAND_INS[page]:
+        write(tmp_path)
+    path = f"{os.path.dirname(sys.executable)}:{os.defpath}"
+    for command in to_run(page):
+        command = command.replace("./run ", "boresight ").replace("per-node 4", "per-node 2")
+        if "$INDEX" in command:
+            command = f"for INDEX in $(seq 0 7); do\n{command}\ndone"
+        options = {"cwd": tmp_path, "env": os.environ | {"PATH": path}, "text": True}
+        done = subprocess.run(["bash", "-ec", command], capture_output=True, **options)
+        assert done.returncode == 0, f"{command}\n{done.stderr}"
+
+
+@pytest.mark.parametrize("page", ["README.md", "scoring.md", "analysis.md"])
+def test_python_that_needs_only_the_demo_runs(page, tmp_path, monkeypatch):
+    coco_files(tmp_path / "demo" if page == "analysis.md" else tmp_path)
+    monkeypatch.chdir(tmp_path)
+    exec("\n".join(blocks(page, "python")), names := {})
+    assert "boresight" in names
+
+
+def test_every_flag_and_python_name_exists():
+    names = re.findall(r"^  (\w+) {2,}", cli("--help").stdout.split("SUBCOMMANDS")[1], re.MULTILINE)
+    known = "".join(cli(name, "--help").stdout for name in names)
+    other_tools = {"--standalone", "--nproc-per-node", "--only", "--runs", "--epochs"}
+    for page, path in PAGES.items():
+        for flag in set(re.findall(r"`(--[a-z][a-z-]+)", path.read_text())) - other_tools:
+            assert re.search(rf"{flag}\b(?!-)", known), (page, flag)
+        for code in blocks(page, "python"):
+            ast.parse(code)
+            for dotted in set(re.findall(r"\bboresight(?:\.\w+)+", code)):
+                found = importlib.import_module("boresight")
+                for part in dotted.split(".")[1:]:
+                    found = getattr(found, part, None) or importlib.import_module(f"{found.__name__}.{part}")
+
+
+def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
+    for page, path in PAGES.items():
+        assert page == "README.md" or f"(docs/{page})" in PAGES["README.md"].read_text()
+        for file, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", path.read_text()):
+            target = path.parent / file if file else path
+            assert target.exists(), (page, file)
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+                slugs = [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+                assert anchor in slugs, (page, anchor)
