@@ -51,13 +51,14 @@ class Case:
             self.model = FOLDER / f"{family}.mnn"
 
     def _prepare_shapes(self) -> None:
-        from benchmarks import shapes
+        sys.path.append(str(ROOT / "examples"))
+        import export_shapes as shapes
 
         run = FOLDER / "shapes"
         if not (run / "weights.pth").exists():
             command = [sys.executable, ROOT / "examples/train_shapes.py", "--out", run]
             subprocess.run(list(map(str, command)), stdout=sys.stderr, check=True)
-        self.model, self.settings = shapes.detector(run / "weights.pth"), shapes.SETTINGS
+        self.model, self.settings = shapes.load(run / "weights.pth"), shapes.SETTINGS
         self.calibrate, _ = shapes.write_scenes(run / "calibrate", 50, seed=1)
         self.images, self.gt = shapes.write_scenes(run / "held_out", 500, seed=3)
         if self.tool == "onnx":

@@ -8,12 +8,14 @@ import json
 from pathlib import Path
 from typing import Any
 
+import boresight.torch
 import torch
 from PIL import Image
 from train_shapes import SIZE, Detector, Shapes
 
-import boresight.torch
 from boresight.scenes import CATEGORIES
+
+SETTINGS: dict[str, Any] = {"preset": "yolox", "channels": "rgb", "size": SIZE}  # For `Detector`.
 
 
 def load(source: Path, decode: bool = False, **which: str) -> Any:
@@ -41,7 +43,9 @@ def write_scenes(folder: Path, count: int, seed: int) -> tuple[Path, Path]:
         images.append({"id": index, "file_name": f"{index}.png", "width": SIZE, "height": SIZE})
         for (x1, y1, x2, y2), category in zip(boxes.tolist(), categories.tolist(), strict=True):
             ids = {"id": len(objects) + 1, "image_id": index, "category_id": category}
-            objects.append(ids | {"bbox": [x1, y1, x2 - x1, y2 - y1], "area": (x2 - x1) * (y2 - y1)})
+            objects.append(
+                ids | {"bbox": [x1, y1, x2 - x1, y2 - y1], "area": (x2 - x1) * (y2 - y1)}
+            )
     names = [{"id": number, "name": name} for number, name in CATEGORIES.items()]
     truth = folder.with_suffix(".json")
     truth.write_text(json.dumps({"images": images, "annotations": objects, "categories": names}))

@@ -15,6 +15,7 @@ from pathlib import Path
 
 import pytest
 from support import ROOT
+from tutorial import follow_tutorial
 
 pytestmark = pytest.mark.timeout(3600)
 
@@ -125,7 +126,10 @@ def test_a_wheel_built_from_the_source_distribution(sources, tmp_path):
     shutil.copytree(nanobind, packages / "nanobind")
     environment = os.environ | {"PYTHONPATH": str(packages)}
     run(sys.executable, *build, "--wheel", sources, cwd=tmp_path, env=environment)
-    check_pip_install(next(tmp_path.glob("dist/*.whl")), sources)
+    wheel = next(tmp_path.glob("dist/*.whl"))
+    check_pip_install(wheel, sources)
+    (tmp_path / "tutorial").mkdir()
+    follow_tutorial(wheel, tmp_path / "tutorial")
 
 
 def test_pip_install_from_git(sources):

@@ -19,7 +19,9 @@ from support import FIXTURES, cli
 PROTOCOLS = FIXTURES / "protocols"
 # Setting up is for CI itself and test_install.py, which also follows the tutorial; training is for
 # tests/train/test_examples.py.
-SET_UP = re.compile(r"pip |cmake |git |cd |\./run (demo|test|bench|lint|fuzz|format)|.*examples/train_")
+SET_UP = re.compile(
+    r"pip |cmake |git |cd |\./run (demo|test|bench|lint|fuzz|format)|.*examples/train_"
+)
 
 
 def put(folder, files):
@@ -39,11 +41,12 @@ def coco_files(folder):
 def yolo_files(folder):
     box = "<bndbox><xmin>2</xmin><ymin>2</ymin><xmax>6</xmax><ymax>6</ymax></bndbox>"
     size = "<size><width>8</width><height>8</height></size>"
+    cat = f"<object><name>cat</name>{box}</object>"
     files = {
         "dataset/data.yaml": "val: images\nnames: [cat]",
         "dataset/labels/a.txt": "0 .5 .5 .5 .5",
         "runs/predict/labels/a.txt": "0 .5 .5 .5 .5 .9",
-        "VOC/Annotations/a.xml": f"<annotation>{size}<object><name>cat</name>{box}</object></annotation>",
+        "VOC/Annotations/a.xml": f"<annotation>{size}{cat}</annotation>",
     }
     put(folder, files)
     (folder / "dataset/images").mkdir()
@@ -152,7 +155,9 @@ def test_every_flag_and_python_name_exists():
             for dotted in set(re.findall(r"\bboresight(?:\.\w+)+", code)):
                 found = importlib.import_module("boresight")
                 for part in dotted.split(".")[1:]:
-                    found = getattr(found, part, None) or importlib.import_module(f"{found.__name__}.{part}")
+                    found = getattr(found, part, None) or importlib.import_module(
+                        f"{found.__name__}.{part}"
+                    )
 
 
 def test_every_link_leads_somewhere_and_the_readme_lists_every_page():

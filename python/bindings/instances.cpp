@@ -50,6 +50,15 @@ std::vector<double> keypoints_from(nb::handle object) {
   return visible;
 }
 
+// Whether these are not rings, but the rows of a mask from tolist().
+bool holds_pixels(const PolygonMask& rings) {
+  const auto is_row = [&](const std::vector<double>& row) {
+    return row.size() == rings[0].size() &&
+           std::ranges::all_of(row, [](double v) { return v == 0 || v == 1; });
+  };
+  return rings.size() > 1 && rings[0].size() > 1 && std::ranges::all_of(rings, is_row);
+}
+
 Setting to_setting(const std::string& name, nb::handle value) {
   if (PyBool_Check(value.ptr())) return value.is(Py_True);
   if (PyUnicode_Check(value.ptr()) || nb::hasattr(value, "__fspath__"))
@@ -83,7 +92,8 @@ OwnedIds::OwnedIds(nb::handle object, const char* name) {
   HostArray array;
   if (PyLong_Check(object.ptr()) || PyFloat_Check(object.ptr()) || PyUnicode_Check(object.ptr())) {
     add(object);
-  } else if (is_list(object)) {
+  } else if (is_list(object) || PyDictKeys_Check(object.ptr()) ||
+             PyDictValues_Check(object.ptr())) {
     for (const nb::handle item : object) add(item);
   } else if (const bool numeric =
                  nb::try_cast(object, array, false) && array.dtype() != nb::dtype<uint64_t>();
@@ -132,7 +142,11 @@ void OwnedInstances::add_masks(nb::handle masks) {
       PolygonMask rings;
       for (const nb::handle ring : mask)
         rings.push_back(elements<double>(host_array(ring, "a polygon"), "a polygon"));
-      masks_.emplace_back(std::move(rings));
+      if (holds_pixels(rings)) {
+        dense(mask);
+      } else {
+        masks_.emplace_back(std::move(rings));
+      }
     } else {
       dense(mask);
     }

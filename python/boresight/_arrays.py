@@ -15,6 +15,10 @@ def to_host(values: Any, name: str) -> NDArray[Any]:
         if values.is_floating_point() and values.element_size() < 4:
             values = values.float()
         values = values.numpy(force=True)
+    elif isinstance(values, np.ndarray) and values.dtype == object:
+        return to_host(values.tolist(), name)
+    elif isinstance(values, list | tuple) and values and hasattr(values[0], "detach"):
+        values = [to_host(value, name) for value in values]
     try:
         foreign = hasattr(values, "__dlpack__") and not isinstance(values, np.ndarray)
         if foreign and values.__dlpack_device__()[0] != 1:  # 1 is the CPU.

@@ -1,11 +1,11 @@
 import subprocess
 import sys
 
+import export_shapes as shapes
 import pytest
 from support import ROOT, cli_json
 
 import boresight
-from benchmarks import shapes
 
 
 @pytest.mark.filterwarnings("ignore::FutureWarning")
@@ -22,7 +22,7 @@ def test_the_example_detector_is_quantized_as_onnx_and_as_a_module(tmp_path):
     calibrate, _ = shapes.write_scenes(tmp_path / "calibrate", 30, seed=1)
     images, gt = shapes.write_scenes(tmp_path / "held_out", 100, seed=3)
 
-    model = shapes.export(shapes.detector(tmp_path / "weights.pth"), tmp_path / "float.onnx")
+    model = shapes.export(shapes.load(tmp_path / "weights.pth"), tmp_path / "float.onnx")
     out, flags = tmp_path / "int8.onnx", ["--preset", "yolox", "--channels", "rgb", "--gt", gt]
     files = [model, "-o", out, "--calibrate", calibrate, "--images", images]
     report = cli_json("quantize", *files, *flags, "--max-drop", 0.02, "--threads", 1)
@@ -33,7 +33,7 @@ def test_the_example_detector_is_quantized_as_onnx_and_as_a_module(tmp_path):
     assert out.stat().st_size < 0.45 * model.stat().st_size
 
     # Decoding its boxes makes the whole module untraceable, so its parts are quantized.
-    module, out = shapes.detector(tmp_path / "weights.pth", decode=True), tmp_path / "int8.pt"
+    module, out = shapes.load(tmp_path / "weights.pth", decode=True), tmp_path / "int8.pt"
     data = {"calibrate": calibrate, "images": images, "gt": gt, "keep_float": "heads"}
     report = boresight.quantize(module, out, max_drop=0.03, threads=1, **data, **shapes.SETTINGS)
     assert report["float"]["metrics"]["AP"] == pytest.approx(before["AP"], abs=1e-3)

@@ -237,3 +237,32 @@ def test_an_image_past_the_area_limit_is_refused(score):
             [record for record in results if record["image_id"] != 1] + load()[1],
             iou_type="segm",
         )
+
+
+def test_blank_optional_fields(score):
+    truth, results = load()
+    truth["images"][0].update(width="", height=float("nan"))
+    truth["annotations"][0].update(ignore=[], iscrowd="")
+    assert_same_bits(score(truth, results), clean())
+
+
+def test_a_polygon_as_a_list_of_points(score):
+    truth, results = load("baseline_segm")
+    for record in truth["annotations"]:
+        record["segmentation"] = np.reshape(record["segmentation"], (-1, 2)).tolist()
+    assert_same_bits(score(truth, results, iou_type="segm"), clean("segm"))
+
+
+def test_thresholds_that_narrowly_miss_the_usual_ones(score):
+    scores = score(*load(), iou_thresholds=np.arange(0.5, 1, 0.05))
+    assert scores["AP75"] is None
+    assert ["AP75 is undefined" in warning for warning in scores.warnings] == [True]
+
+
+def test_results_for_a_small_part_of_the_images(score):
+    truth, results = load()
+    for i in range(100, 120):
+        truth["images"].append({"id": i})
+        truth["annotations"].append(truth["annotations"][0] | {"id": i, "image_id": i})
+    (warning,) = score(truth, results).warnings
+    assert "20 of the 23 images with objects have no detection" in warning

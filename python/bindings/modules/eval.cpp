@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "bindings/instances.h"
 #include "boresight/core/text.h"
 #include "boresight/eval/evaluation.h"
@@ -11,17 +13,34 @@ using detail::Evaluation;
 using detail::Table;
 using Path = std::filesystem::path;
 
-// Whether `scores` has an entry for each image, not for each detection.
-bool is_nested(nb::handle scores) {
-  if (!is_given(scores)) return true;
-  if (PyList_Check(scores.ptr()) || PyTuple_Check(scores.ptr())) {
-    if (nb::len(scores) == 0) return false;
-    const nb::object first = scores[0];
-    return nb::hasattr(first, "ndim")
-               ? nb::cast<int>(first.attr("ndim")) > 0
-               : nb::hasattr(first, "__len__") || nb::hasattr(first, "__dlpack__");
+size_t axes_of(nb::handle array, const char* name) {
+  return is_given(array) ? host_array(array, name).ndim() : 0;
+}
+
+// Whether the arguments have an entry for each image, not for each detection.
+bool is_nested(const RowArguments& rows) {
+  if (!is_given(rows.scores)) return true;
+  if (PyList_Check(rows.scores.ptr()) || PyTuple_Check(rows.scores.ptr())) {
+    for (const nb::handle entry : rows.scores) {
+      if (PyFloat_Check(entry.ptr())) continue;
+      if (nb::hasattr(entry, "ndim") ? nb::cast<int>(entry.attr("ndim")) > 0
+                                     : entry.is_none() || nb::hasattr(entry, "__len__") ||
+                                           nb::hasattr(entry, "__dlpack__"))
+        return true;
+    }
+    return false;
   }
-  return host_array(scores, "scores").ndim() > 1;
+  const HostArray scores = host_array(rows.scores, "scores");
+  if (scores.ndim() != 2 || scores.shape(1) != 1) return scores.ndim() > 1;
+  // [N, 1] is a column, unless the shapes have an axis for the images too.
+  return axes_of(rows.boxes_xyxy, "boxes_xyxy") > 2 || axes_of(rows.boxes_xywh, "boxes_xywh") > 2 ||
+         axes_of(rows.keypoints, "keypoints") > 3;
+}
+
+uint32_t image_side(double pixels, const char* name) {
+  if (!(pixels >= 0 && pixels <= UINT32_MAX) || pixels != std::floor(pixels))
+    detail::fail("{} is {}; give a whole number of pixels", name, pixels);
+  return static_cast<uint32_t>(pixels);
 }
 
 Table detections_table(const Ids& ids, const RowArguments& rows) {
@@ -38,7 +57,7 @@ std::vector<Table> detections_tables(nb::handle image_id, const RowArguments& ro
   const bool single = PyLong_Check(image_id.ptr()) || PyUnicode_Check(image_id.ptr()) ||
                       (nb::hasattr(image_id, "ndim") && nb::cast<int>(image_id.attr("ndim")) == 0);
   std::vector<Table> tables;
-  if (single || !is_nested(rows.scores)) {
+  if (single || !is_nested(rows)) {
     const bool no_rows = ids.size() > 1 && nb::len(rows.scores) == 0;
     if (!no_rows) {
       tables.push_back(detections_table(ids, rows));
@@ -204,7 +223,7 @@ void bind_labels(nb::module_& module) {
           "add",
           [](GroundTruth& self, const Id& image_id, nb::handle boxes_xyxy, nb::handle boxes_xywh,
              nb::handle category_ids, nb::handle masks, nb::handle keypoints, nb::handle areas,
-             nb::handle crowd, nb::handle ignore, uint32_t width, uint32_t height,
+             nb::handle crowd, nb::handle ignore, double width, double height,
              const std::string& file_name, nb::handle track_ids, nb::handle difficulty,
              nb::handle negative, nb::handle partial) {
             const OwnedInstances rows({boxes_xyxy,
@@ -218,7 +237,8 @@ void bind_labels(nb::module_& module) {
                                        ignore,
                                        track_ids,
                                        difficulty});
-            self.add({image_id, width, height, file_name, to_ids(negative, "neg_category_ids"),
+            self.add({image_id, image_side(width, "width"), image_side(height, "height"), file_name,
+                      to_ids(negative, "neg_category_ids"),
                       to_ids(partial, "not_exhaustive_category_ids")},
                      rows.view());
           },

@@ -42,6 +42,8 @@ Converted convert(const std::filesystem::path& input, const std::filesystem::pat
   }
   AnyReading reading = reading_from(checked);
   reading.coco = {true, true, thread_count(threads)};
+  if (std::error_code ignored; truth_path.empty() && std::filesystem::is_other(input, ignored))
+    reading.opened = std::make_shared<Input>(input);
   const bool results = !truth_path.empty() || holds_results(input, reading);
   Table table;
   if (!results) {

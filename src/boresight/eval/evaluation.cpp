@@ -257,6 +257,8 @@ Scores Evaluation::compute(Missing missing) {
             "them, even if empty, "
             "or compute with missing=\"skip\".",
             absent, counted(catalog().images.size(), "image")));
+  } else if (absent == 0) {
+    extend(warnings, explain_coverage(summary));
   }
   extend(warnings, explain(summary, tally_, scores.metrics.front()));
   extend(warnings, scores.warnings);

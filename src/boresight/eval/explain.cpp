@@ -155,6 +155,20 @@ std::vector<std::string> explain_truth(const Truth& truth) {
           truth.table.source, counted(total.boxes, "box", "boxes"))};
 }
 
+std::vector<std::string> explain_coverage(const Summary& summary) {
+  size_t occupied = 0;
+  size_t silent = 0;
+  for (const ImageMatches* image : summary.images) {
+    occupied += image->objects.empty() ? 0 : 1;
+    silent += !image->objects.empty() && image->profile.detections == 0 ? 1 : 0;
+  }
+  if (summary.total.detections == 0 || silent < 10 || silent * 2 < occupied) return {};
+  return {
+      str("{} of the {} with objects have no detection at all. If the model saw only some of them, "
+          "choose those with --split or --image-ids.",
+          silent, counted(occupied, "image"))};
+}
+
 std::vector<std::string> explain(const Summary& summary, const Tally& tally,
                                  const Metric& headline) {
   const Profile& total = summary.total;

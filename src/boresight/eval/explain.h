@@ -17,4 +17,7 @@ void profile_detections(const ImageInput& image, Profile& profile);
 [[nodiscard]] std::vector<std::string> explain(const Summary& summary, const Tally& tally,
                                                const Metric& headline);
 
+/// A warning if the results look like those of a part of the images.
+[[nodiscard]] std::vector<std::string> explain_coverage(const Summary& summary);
+
 }  // namespace boresight::detail

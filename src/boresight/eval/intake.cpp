@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "boresight/core/text.h"
+#include "boresight/formats/text_folder.h"
 #include "boresight/labels/complete.h"
 #include "boresight/metrics/setting_spec.h"
 
@@ -40,8 +41,18 @@ void resolve_images(Intake& in, const Truth& truth, Protocol::UnknownImages poli
                : kNone;
   };
   const std::vector<Id>& ids = in.table.image_ids.ids();
+  bool misnamed = in.table.named_by_file;
   for (uint32_t i = 0; i < ids.size(); ++i) {
     if (const uint32_t index = index_of(ids[i]); index != kNone) {
+      const std::string& name = in.table.images[i].file_name;
+      const std::string& true_name = truth.table.images[index].file_name;
+      if (!name.empty() && !true_name.empty() && stem_of(name) != stem_of(true_name) &&
+          !std::exchange(misnamed, true)) {
+        tally.warnings.insert(
+            str("{}: image {} is the file {}, but {} in {}. Results are scored by id; give both "
+                "files the same ids.",
+                in.table.source, show(ids[i]), quote(name), quote(true_name), truth.table.source));
+      }
       in.image_slot.push_back(std::min(truth.image_slot[index], kSlotLeftOut));
       continue;
     }
@@ -62,6 +73,16 @@ void resolve_images(Intake& in, const Truth& truth, Protocol::UnknownImages poli
   }
 }
 
+// Roboflow adds an empty category 0, often with the name of a real one.
+void drop_empty_namesakes(std::vector<uint32_t>& listed, const Table& truth) {
+  const auto is_namesake = [&](uint32_t other) {
+    return truth.categories[other].name == truth.categories[listed[0]].name;
+  };
+  if (listed.size() > 1 && std::any_of(listed.begin() + 1, listed.end(), is_namesake) &&
+      !truth.categories_in_use()[listed[0]])
+    listed.erase(listed.begin());
+}
+
 // The truth table's category for each of `found`'s, or kNone.
 std::vector<uint32_t> translate_categories(const Table& found, const Table& truth,
                                            const std::string& mode) {
@@ -74,6 +95,7 @@ std::vector<uint32_t> translate_categories(const Table& found, const Table& trut
     std::sort(listed.begin(), listed.end(), [&](uint32_t a, uint32_t b) {
       return truth.category_ids[a] < truth.category_ids[b];
     });
+    if (mode == "name") drop_empty_namesakes(listed, truth);
     for (size_t i = 0; i < listed.size(); ++i) {
       const Id key = mode == "name" ? Id(truth.categories[listed[i]].name)
                                     : Id(i + (mode == "index1" ? 1 : 0));
@@ -141,7 +163,10 @@ void resolve_categories(Intake& in, const Truth& truth, bool takes_classless,
 }
 
 void reinterpret_boxes(Intake& in, const Truth& truth, const std::string& form, bool normalised) {
-  if (form.empty() && !normalised) return;
+  if (in.table.boxes_from_centres && form == "xyxy") {
+    fail("{}: YOLO's rows hold centres and sizes; leave out --result-boxes", in.table.source);
+  }
+  if (in.table.boxes_from_centres || (form.empty() && !normalised)) return;
   if (!form.empty()) in.table.boxes_are_corners = form == "xyxy";
   for (size_t row = 0; row < in.table.size(); ++row) {
     auto& box = in.table.box[row];
@@ -168,8 +193,8 @@ Intake::Intake(Table found, const Truth& truth, const Protocol::Traits& traits,
   std::iota(itself.begin(), itself.end(), 0);
   rows = RowGroups(table.image, itself, itself.size());
   resolve_images(*this, truth, traits.unknown_images, tally);
-  resolve_categories(*this, truth, traits.takes_classless,
-                     setting<std::string>(settings, "result_classes"), tally);
+  const auto classes = setting<std::string>(settings, "result_classes");
+  resolve_categories(*this, truth, traits.takes_classless, classes == "id" ? "" : classes, tally);
   reinterpret_boxes(*this, truth, setting<std::string>(settings, "result_boxes"),
                     setting<bool>(settings, "normalised"));
   complete_detections(table, truth.table, traits.area_from_masks, threads);

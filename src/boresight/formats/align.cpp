@@ -1,6 +1,7 @@
 #include "boresight/formats/align.h"
 
 #include <algorithm>
+#include <set>
 
 #include "boresight/core/text.h"
 #include "boresight/formats/text_folder.h"
@@ -35,12 +36,26 @@ class Lookup {
   std::map<Id, uint32_t> indices_;
 };
 
+// Roboflow adds an empty category 0, often with the name of a real one.
 Lookup categories_by_name(const Table& truth) {
+  const std::vector<bool> used = truth.categories_in_use();
+  std::set<std::string> taken;
+  for (size_t i = 0; i < used.size(); ++i) {
+    if (used[i]) taken.insert(truth.categories[i].name);
+  }
   Lookup names;
-  for (uint32_t i = 0; i < truth.categories.size(); ++i) {
-    if (!truth.categories[i].name.empty()) names.add(truth.categories[i].name, i);
+  for (uint32_t i = 0; i < used.size(); ++i) {
+    const std::string& name = truth.categories[i].name;
+    if (!name.empty() && (used[i] || !taken.contains(name))) names.add(name, i);
   }
   return names;
+}
+
+// Whether the first of the `sorted` ids has no object, and the results leave out the last.
+bool looks_shifted(const Table& found, const Table& truth, const std::vector<Id>& sorted) {
+  return sorted.size() > 1 && truth.size() > 0 && found.category_ids.find(0) != kNone &&
+         found.category_ids.find(sorted.size() - 1) == kNone &&
+         !truth.categories_in_use()[truth.category_ids.find(sorted[0])];
 }
 
 void warn_about_order(Table& found, const Table& truth) {
@@ -123,9 +138,10 @@ void align_class_names(Table& found, const Table& truth) {
   });
   if (by_number) warn_about_order(found, truth);
   if (unknown.empty()) return;
-  found.warnings.push_back(str("{}: {} has no category named {}{}. Spell the names alike.",
-                               found.source, truth.source, unknown[0],
-                               unknown.size() > 1 ? str(", nor {} more", unknown.size() - 1) : ""));
+  found.warnings.push_back(
+      str("{}: {} has no category named {}{}, so those get negative ids. Spell the names alike.",
+          found.source, truth.source, unknown[0],
+          unknown.size() > 1 ? str(", nor {} more", unknown.size() - 1) : ""));
 }
 
 void align_class_indices(Table& found, const std::map<int64_t, std::string>& names,
@@ -151,6 +167,19 @@ void align_class_indices(Table& found, const std::map<int64_t, std::string>& nam
     found.warnings.push_back(
         str("{}: none of its class names is in {}, so classes are paired by their order.",
             found.source, truth.source));
+  }
+  if (looks_shifted(found, truth, sorted)) {
+    found.warnings.push_back(
+        str("{}: its class 0 is paired with category {} of {}, which has no objects. If that is "
+            "only a placeholder, every class is off by one: pass --names.",
+            found.source, show(sorted[0]), truth.source));
+  }
+  if (std::ranges::any_of(found.category_ids.ids(),
+                          [&](const Id& id) { return id.integer() >= std::ssize(sorted); })) {
+    found.warnings.push_back(
+        str("{}: its classes are read as indices from 0, and some are past the {} of {}. If they "
+            "are ids, pass --result-classes id.",
+            found.source, counted(sorted.size(), "category", "categories"), truth.source));
   }
   rename_categories(found, [&](size_t category) {
     const int64_t index = found.category_ids[category].integer();

@@ -14,6 +14,11 @@ bool is_yolo(const std::filesystem::path& path) {
   return is_yaml(path) || std::filesystem::is_directory(path);
 }
 
+std::shared_ptr<const Input> open_json(const std::filesystem::path& path,
+                                       const AnyReading& reading) {
+  return reading.opened ? reading.opened : std::make_shared<Input>(path);
+}
+
 // Scales a YOLO table to pixels. False, with nothing changed, if no image has a size.
 bool scale_if_measured(Table& table, const char* advice) {
   const auto sized = [&](uint32_t image) {
@@ -64,7 +69,7 @@ Table read_yolo_truth(const std::filesystem::path& path, const AnyReading& readi
 }
 
 Table read_voc_numbered(const std::filesystem::path& path, const AnyReading& reading) {
-  Table table = read_voc_annotations(path, reading.coco.threads);
+  Table table = read_voc_annotations(path, reading.coco.threads, reading.yolo.split);
   std::vector<Id> names = table.category_ids.ids();
   std::sort(names.begin(), names.end());
   IdIndex order;
@@ -89,17 +94,16 @@ Table read_yolo_results(const std::filesystem::path& path, const Table* truth,
     fail("{}: there are no .txt or .xml files; give COCO JSON, or a folder of YOLO predictions",
          printable(path.native()));
   }
-  if (truth != nullptr && dataset.classes.keypoints == 0 && !truth->keypoints.empty() &&
-      reading.coco.keypoints) {
+  if (truth != nullptr && dataset.classes.keypoints == 0 && !truth->keypoints.empty()) {
     const auto longest = std::max_element(truth->keypoints.begin(), truth->keypoints.end(),
                                           [](auto a, auto b) { return a.size() < b.size(); });
-    dataset.classes.keypoints = longest->size() / 3;
-    dataset.classes.keypoint_numbers = 3;
+    expect_poses(dataset, longest->size() / 3);
   }
   const bool measure = truth == nullptr || !reading.yolo.images.empty();
   Table table = read_yolo(dataset, printable(path.native()), Side::kDetections,
                           reading.confidence_first, measure, reading.coco.threads);
   settle_scores(table);
+  table.boxes_from_centres = true;
   if (truth != nullptr) {
     align_images(table, *truth);
     if (!reading.keep_classes) align_class_indices(table, dataset.classes.names, *truth);
@@ -117,14 +121,14 @@ Table read_yolo_results(const std::filesystem::path& path, const Table* truth,
 Table read_any_truth(const std::filesystem::path& path, const AnyReading& reading) {
   if (!find_voc_annotations(path).empty()) return read_voc_numbered(path, reading);
   return is_yolo(path) ? read_yolo_truth(path, reading)
-                       : read_coco_truth(Input(path), reading.coco);
+                       : read_coco_truth(*open_json(path, reading), reading.coco);
 }
 
-Table read_any_results(const std::filesystem::path& path, const Table* truth,
-                       const AnyReading& reading) {
+Table read_any_results(const std::filesystem::path& path, const Table* truth, AnyReading reading) {
+  if (truth != nullptr) reading.yolo.split.clear();  // That chose the ground truth.
   const bool xml = !find_voc_annotations(path).empty();
   if (!xml && is_yolo(path)) return read_yolo_results(path, truth, reading);
-  Table table = !xml               ? read_coco_results(Input(path), reading.coco)
+  Table table = !xml               ? read_coco_results(*open_json(path, reading), reading.coco)
                 : truth != nullptr ? read_voc_annotations(path, reading.coco.threads)
                                    : read_voc_numbered(path, reading);
   if (xml) settle_scores(table);
@@ -151,8 +155,8 @@ bool stream_any_results(const std::filesystem::path& path, const Table& truth,
 bool holds_results(const std::filesystem::path& path, const AnyReading& reading) {
   const bool xml = !find_voc_annotations(path).empty();
   if (!xml && is_yolo(path)) return has_confidences(find_yolo_dataset(path, reading.yolo));
-  if (!xml) return holds_coco_results(Input(path));
-  const Table table = read_voc_annotations(path, reading.coco.threads);
+  if (!xml) return holds_coco_results(*open_json(path, reading));
+  const Table table = read_voc_annotations(path, reading.coco.threads, reading.yolo.split);
   return table.size() > 0 && (table.flags[0] & kNoScore) == 0;
 }
 

@@ -10,7 +10,8 @@ struct AnyReading {
   CocoReading coco;
   YoloPaths yolo;
   bool confidence_first = false;
-  bool keep_classes = false;  ///< The caller translates the results' classes itself.
+  bool keep_classes = false;            ///< The caller translates the results' classes itself.
+  std::shared_ptr<const Input> opened;  ///< Stands for a pipe, which can be read only once.
 };
 
 /// COCO JSON, a YOLO dataset or Pascal VOC XML. VOC's categories are numbered from 1, in the order
@@ -19,7 +20,7 @@ struct AnyReading {
 
 /// Results in any of those formats, in the ids and the pixels of `truth`, which may be null.
 [[nodiscard]] Table read_any_results(const std::filesystem::path& path, const Table* truth,
-                                     const AnyReading& reading);
+                                     AnyReading reading);
 
 /// stream_coco_results, where that gives what read_any_results would. Otherwise false.
 [[nodiscard]] bool stream_any_results(const std::filesystem::path& path, const Table& truth,

@@ -19,6 +19,11 @@ double loose_number(JsonScanner& json, std::string_view name) {
   return value;
 }
 
+// Likewise, where "", [] and NaN also mean that there is none.
+double optional_number(JsonScanner& json, std::string_view name) {
+  return json.take("\"\"") || json.take("[]") || json.take("NaN") ? 0 : loose_number(json, name);
+}
+
 std::string loose_text(JsonScanner& json) {
   if (json.peek() == '"') return std::string(json.string({}));
   const char* const start = json.at;
@@ -88,7 +93,7 @@ class ImageBatch : public TableBatch {
 
  private:
   static uint32_t side(JsonScanner& json, std::string_view name) {
-    const double value = loose_number(json, name);
+    const double value = optional_number(json, name);
     if (value > kMaxMaskPixels) fail("{} is {}, and the limit is {}", name, value, kMaxMaskPixels);
     return value > 0 ? static_cast<uint32_t>(value) : 0;
   }
@@ -213,9 +218,11 @@ class AnnotationBatch : public TableBatch {
         return;
       default:
         const RowFlag flag = key == kIsCrowd ? kCrowd : kIgnore;
-        if (json.peek() == '"') record.flags |= kLooselyRead;
+        if (json.peek() == '"' || json.peek() == '[' || json.peek() == 'N')
+          record.flags |= kLooselyRead;
         record.flags &= ~flag;
-        if (loose_number(json, key == kIsCrowd ? "iscrowd" : "ignore") != 0) record.flags |= flag;
+        if (optional_number(json, key == kIsCrowd ? "iscrowd" : "ignore") != 0)
+          record.flags |= flag;
     }
   }
 

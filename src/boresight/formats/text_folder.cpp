@@ -15,6 +15,11 @@
 namespace boresight::detail {
 namespace {
 
+bool has_suffix(std::string_view name, std::string_view suffix) {
+  return name.size() > suffix.size() &&
+         strncasecmp(name.data() + name.size() - suffix.size(), suffix.data(), suffix.size()) == 0;
+}
+
 // std::filesystem takes longer to list a hundred thousand files than we take to score them.
 void collect_files(const std::filesystem::path& root, const std::string& prefix,
                    std::string_view suffix, int depth, std::vector<std::string>& files) {
@@ -27,8 +32,8 @@ void collect_files(const std::filesystem::path& root, const std::string& prefix,
     const std::string_view name = entry->d_name;
     if (name.starts_with('.') || name == "__MACOSX") continue;
     std::error_code ignored;
-    if (entry->d_type != DT_DIR && name.size() > suffix.size() &&
-        strncasecmp(&name[name.size() - suffix.size()], suffix.data(), suffix.size()) == 0) {
+    if (entry->d_type != DT_DIR && has_suffix(without_gzip(name), suffix) &&
+        (entry->d_type == DT_REG || !is_directory(folder / name, ignored))) {
       files.emplace_back(prefix).append(name);
     } else if (depth > 0 && entry->d_type != DT_REG && is_directory(folder / name, ignored)) {
       collect_files(root, prefix + entry->d_name + '/', suffix, depth - 1, files);
@@ -68,7 +73,16 @@ std::string lower_case(std::string text) {
   return text;
 }
 
+std::string_view without_gzip(std::string_view path) {
+  return path.substr(0, path.size() - (has_suffix(path, ".gz") ? 3 : 0));
+}
+
+std::string extension_of(const std::filesystem::path& path) {
+  return lower_case(std::filesystem::path(without_gzip(path.native())).extension());
+}
+
 std::string_view stem_of(std::string_view path) {
+  path = without_gzip(path);
   path.remove_prefix(path.find_last_of("/\\") + 1);
   return path.substr(0, path.rfind('.'));
 }

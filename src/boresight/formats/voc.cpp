@@ -2,14 +2,18 @@
 
 #include <algorithm>
 #include <pugixml.hpp>
+#include <set>
 
 #include "boresight/core/error.h"
 #include "boresight/core/parallel.h"
 #include "boresight/core/text.h"
+#include "boresight/formats/splits.h"
 #include "boresight/formats/text_folder.h"
 
 namespace boresight::detail {
 namespace {
+
+constexpr int kVocDepth = 8;
 
 double xml_number(pugi::xml_node parent, const char* tag) {
   if (!parent.child(tag)) fail("there is no <{}> in <{}>; add it", tag, parent.name());
@@ -68,8 +72,13 @@ Table read_xml_file(const std::filesystem::path& path) {
   pugi::xml_node place = root;
   try {
     const pugi::xml_node size = root.child("size");
-    table.list_image(path.stem().native()) = {
-        true, xml_side(size, "width"), xml_side(size, "height"), root.child_value("filename")};
+    // Files get renamed, and <filename> does not follow.
+    const std::string stem(stem_of(path.native()));
+    std::string picture = root.child_value("filename");
+    if (!picture.empty() && stem_of(picture) != stem)
+      picture = stem + (is_picture(picture) ? std::filesystem::path(picture).extension().native()
+                                            : ".jpg");
+    table.list_image(stem) = {true, xml_side(size, "width"), xml_side(size, "height"), picture};
     for (const pugi::xml_node object : root.children("object"))
       add_xml_object(place = object, table);
   } catch (const InvalidInput& error) {
@@ -78,18 +87,45 @@ Table read_xml_file(const std::filesystem::path& path) {
   return table;
 }
 
+// The files of one split: those in its list under ImageSets/Main, or else in its folder.
+std::vector<std::string> xml_files(const std::filesystem::path& folder, const std::string& split) {
+  std::vector<std::string> files = list_files(folder, ".xml", kVocDepth);
+  const std::filesystem::path list =
+      (folder / "../ImageSets/Main" / (split + ".txt")).lexically_normal();
+  if (split.empty() || !std::filesystem::exists(list)) {
+    if (!keep_split(files, folder, split)) require_split_in_path(folder, split);
+    return files;
+  }
+  std::set<std::string_view> present;
+  for (const std::string& file : files) present.insert(stem_of(file));
+  std::set<std::string, std::less<>> listed;
+  const std::string text = read_text(list);
+  for (TextRows rows(text, list.native(), TextRows::kWholeLines); rows.next();) {
+    const std::string stem = std::filesystem::path(rows[0]).filename();
+    if (!present.contains(stem))
+      rows.refuse(str("there is no {}.xml; add it, or remove the line", printable(stem)));
+    listed.insert(stem);
+  }
+  std::erase_if(files, [&](const std::string& file) { return !listed.contains(stem_of(file)); });
+  return files;
+}
+
 }  // namespace
 
 std::filesystem::path find_voc_annotations(const std::filesystem::path& path) {
-  if (!std::filesystem::is_directory(path))
-    return lower_case(path.extension().native()) == ".xml" ? path : "";
-  for (const std::filesystem::path& folder : {path / "Annotations", path / "annotations", path}) {
-    if (std::filesystem::is_directory(folder) && !list_files(folder, ".xml").empty()) return folder;
+  if (!std::filesystem::is_directory(path)) return extension_of(path) == ".xml" ? path : "";
+  for (const std::filesystem::path& folder : {path / "Annotations", path / "annotations"}) {
+    if (std::filesystem::is_directory(folder) && !list_files(folder, ".xml", kVocDepth).empty())
+      return folder;
   }
-  return {};
+  if (!list_files(path, ".xml").empty()) return path;
+  if (list_files(path, ".xml", kVocDepth).empty()) return {};
+  const auto is_yolo = [&](const std::string& file) { return may_hold_labels(path / file); };
+  return std::ranges::any_of(list_files(path, ".txt", kVocDepth), is_yolo) ? "" : path;
 }
 
-Table read_voc_annotations(const std::filesystem::path& path, size_t threads) {
+Table read_voc_annotations(const std::filesystem::path& path, size_t threads,
+                           const std::string& split) {
   const std::filesystem::path found = find_voc_annotations(path);
   Table table{.source = printable(path.native()),
               .row_noun = "object",
@@ -99,7 +135,7 @@ Table read_voc_annotations(const std::filesystem::path& path, size_t threads) {
     fail("{}: there are no .xml files; give the folder of Pascal VOC annotations", table.source);
   const bool folder = std::filesystem::is_directory(found);
   const std::vector<std::string> files =
-      folder ? list_files(found, ".xml") : std::vector<std::string>(1);
+      folder ? xml_files(found, split) : std::vector<std::string>(1);
   std::vector<Table> parts(files.size());
   parallel_for(files.size(), threads, [&](size_t i, size_t) {
     parts[i] = read_xml_file(folder ? found / files[i] : found);

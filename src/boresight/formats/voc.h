@@ -13,6 +13,7 @@ namespace boresight::detail {
 
 /// Image ids are the files' stems, and category ids the objects' names. Corners stay as written.
 /// `difficult` becomes kIgnore. An object's <score> or <confidence> is kept, and is 1 if absent.
-[[nodiscard]] Table read_voc_annotations(const std::filesystem::path& path, size_t threads);
+[[nodiscard]] Table read_voc_annotations(const std::filesystem::path& path, size_t threads,
+                                         const std::string& split = {});
 
 }  // namespace boresight::detail

@@ -38,6 +38,7 @@ class YoloFileReader {
   Table table;
   size_t outside = 0;          // Boxes that reach outside the image,
   size_t outside_shifted = 0;  // and those that would if the confidence came first.
+  size_t shapeless = 0;
 
   void read(const std::filesystem::path& path) {
     const std::string text = read_text(path);
@@ -49,13 +50,24 @@ class YoloFileReader {
 
  private:
   void read_row(const TextRows& rows) {
+    // Ultralytics writes such a row for a mask with no pixels.
+    if (side_ == Side::kDetections && rows.size() == 2 && rows.is_number(1) &&
+        rows.number(1, "the confidence") <= 1 && class_of(rows) >= 0) {
+      ++shapeless;
+      return;
+    }
     rows.require(5, SIZE_MAX,
                  side_ == Side::kTruth ? "class cx cy w h" : "class cx cy w h confidence");
     const int64_t index = class_of(rows);
     numbers_.clear();
     for (size_t i = 1; i < rows.size(); ++i) numbers_.push_back(rows.number(i, "a coordinate"));
+    // A tracker adds its track's number after the confidence.
+    const bool tracked = side_ == Side::kDetections && classes_.keypoints == 0 &&
+                         numbers_.size() == 6 && numbers_[5] >= 1 &&
+                         numbers_[5] == std::floor(numbers_[5]);
+    if (tracked) numbers_.pop_back();
     std::span<const double> values = numbers_;
-    const bool scored = row_has_confidence(rows, classes_);
+    const bool scored = tracked || row_has_confidence(rows, classes_);
     if (scored && side_ == Side::kTruth) {
       rows.refuse(
           "there is one number too many, like a prediction's confidence; give the ground truth "
@@ -135,6 +147,34 @@ class YoloFileReader {
   std::vector<double> numbers_;
 };
 
+// Real outlines differ in length. Poses do not, and nor do rotated boxes, which have four corners.
+void warn_about_poses(Table& table) {
+  if (table.size() < 3 || !table.has_mask(0)) return;
+  const size_t length = table.mask[0].polygons().size();
+  const auto alike = [&](const StoredMask& mask) {
+    return mask.form != StoredMask::kAbsent && mask.polygons().size() == length;
+  };
+  if (length <= 9 || !std::all_of(table.mask.begin(), table.mask.end(), alike)) return;
+  table.warnings.push_back(
+      str("{}: all {} are equally long, as poses are, but were read as polygons. If they are "
+          "poses, pass --names with a data.yaml that has their kpt_shape.",
+          table.source, counted(table.size(), "row")));
+}
+
+// What `ask` says of the first row of labels that has a shape. False if there is none.
+bool ask_first_row(const YoloDataset& dataset, const auto& ask) {
+  for (const auto& [stem, entry] : dataset.entries) {
+    if (entry.labels.empty()) continue;
+    const std::string text = read_text(entry.labels);
+    TextRows rows(text, entry.labels.native(), TextRows::kSpaces);
+    rows.skip_header(kYoloColumns, 5);
+    while (rows.next()) {
+      if (rows.size() > 2) return ask(rows);
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 Table read_yolo(const YoloDataset& dataset, const std::string& source, Side side,
@@ -160,11 +200,20 @@ Table read_yolo(const YoloDataset& dataset, const std::string& source, Side side
   Table table{.source = source, .row_noun = "object", .named_by_file = true};
   size_t outside = 0;
   size_t outside_shifted = 0;
+  size_t shapeless = 0;
   for (YoloFileReader& reader : readers) {
+    shapeless += reader.shapeless;
     append_rows(table, std::move(reader.table));
     outside += reader.outside;
     outside_shifted += reader.outside_shifted;
   }
+  if (shapeless > 0) {
+    table.warnings.push_back(
+        str("{}: there is a class and a confidence but no shape in {}, as for an empty mask. Those "
+            "are not scored.",
+            source, counted(shapeless, "row")));
+  }
+  warn_about_poses(table);
   if (!confidence_first && outside * 4 > table.size() && outside_shifted * 4 < outside) {
     table.warnings.push_back(
         str("{}: {} of {} reach outside their image, but few would if the confidence came before "
@@ -198,14 +247,21 @@ void scale_to_pixels(Table& table) {
 }
 
 bool has_confidences(const YoloDataset& dataset) {
-  for (const auto& [stem, entry] : dataset.entries) {
-    if (entry.labels.empty()) continue;
-    const std::string text = read_text(entry.labels);
-    TextRows rows(text, entry.labels.native(), TextRows::kSpaces);
-    rows.skip_header(kYoloColumns, 5);
-    if (rows.next()) return row_has_confidence(rows, dataset.classes);
+  return ask_first_row(
+      dataset, [&](const TextRows& rows) { return row_has_confidence(rows, dataset.classes); });
+}
+
+void expect_poses(YoloDataset& dataset, size_t keypoints) {
+  for (const size_t numbers : {2, 3}) {
+    const size_t unscored = 5 + keypoints * numbers;
+    if (ask_first_row(dataset, [&](const TextRows& rows) {
+          return rows.size() == unscored || rows.size() == unscored + 1;
+        })) {
+      dataset.classes.keypoints = keypoints;
+      dataset.classes.keypoint_numbers = numbers;
+      return;
+    }
   }
-  return false;
 }
 
 }  // namespace boresight::detail

@@ -21,4 +21,7 @@ void scale_to_pixels(Table& table);
 /// Whether the first row of labels has a confidence.
 [[nodiscard]] bool has_confidences(const YoloDataset& dataset);
 
+/// Takes the labels for poses of so many points, if the first row's length fits.
+void expect_poses(YoloDataset& dataset, size_t keypoints);
+
 }  // namespace boresight::detail

@@ -9,6 +9,14 @@
 #include "boresight/core/text.h"
 
 namespace boresight::detail {
+namespace {
+
+// Wrong below zero, as the reference is.
+int as_reference_rounds(double value) {
+  return static_cast<int>(value + 0.5);  // NOLINT(bugprone-incorrect-roundings)
+}
+
+}  // namespace
 
 EdgeView Rasterizer::rasterize(std::span<const double> packed, uint32_t height, uint32_t width) {
   height_ = height;
@@ -34,7 +42,7 @@ void Rasterizer::trace(std::span<const double> ring) {
   if (points == 0) return;
   const auto fine = [](double value) {
     check_polygon_coordinate(value);
-    return static_cast<int>(5 * value + 0.5);
+    return as_reference_rounds(5 * value);
   };
   const auto point = [&](size_t i) { return Point{fine(ring[2 * i]), fine(ring[2 * i + 1])}; };
   Point from = point(points - 1);
@@ -70,7 +78,7 @@ void Rasterizer::cross(Point from, Point to) {
     const int offset = (slope < 0 ? 3 : 2) - from.x;  // Of a step's two ends, the smaller y counts.
     for (uint32_t column = first; column < end; ++column) {
       const int t = static_cast<int>(5 * column) + offset;
-      *out++ = {column, row_of(static_cast<int>(from.y + slope * t + 0.5))};
+      *out++ = {column, row_of(as_reference_rounds(from.y + slope * t))};
     }
     return;
   }

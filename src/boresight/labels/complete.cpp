@@ -29,6 +29,15 @@ void derive_box(Table& table, size_t row, const ImageInfo& image, MaskCodec& cod
   }
 }
 
+// An unlabelled point lies at the origin, and says nothing of the object's extent.
+Box labelled_extent(std::span<const double> pose) {
+  std::vector<double> labelled;
+  for (size_t i = 0; i < pose.size(); i += 3) {
+    if (pose[i + 2] > 0) labelled.insert(labelled.end(), &pose[i], &pose[i] + 3);
+  }
+  return keypoint_box(labelled);
+}
+
 double pixels_of(const Table& table, size_t row, const ImageInfo& image, MaskCodec& codec) {
   if (table.mask[row].is_rle()) return table.mask[row].area;
   return mask_area(row_mask(table, row, image, codec));
@@ -51,7 +60,10 @@ void complete_truth(Table& truth, size_t threads) {
   for_each_row(truth, threads, [&](size_t row, MaskCodec& codec) {
     const ImageInfo& image = truth.images[truth.image[row]];
     if (!image.listed) return;
-    if ((truth.flags[row] & kNoBox) != 0) derive_box(truth, row, image, codec);
+    if ((truth.flags[row] & kNoBox) != 0) {
+      derive_box(truth, row, image, codec);
+      if (!truth.has_mask(row)) truth.set_xywh(row, labelled_extent(truth.pose(row)));
+    }
     if (!no_areas && (truth.flags[row] & kNoArea) == 0) return;
     const bool drawable = truth.has_mask(row) && (truth.mask[row].is_rle() || image.height > 0);
     truth.area[row] = drawable ? pixels_of(truth, row, image, codec) : truth.xywh(row).area();

@@ -48,6 +48,9 @@ size_t count_rows(const Ids& image_ids, const Instances& rows, Side side,
   const size_t count = truth ? rows.category_ids.size() : rows.scores.size();
   const auto check = [&](const char* name, size_t size, size_t each) {
     if (size == 0 || (count > 0 && size == count * each)) return;
+    if (count == 0)
+      refuse(str("there are {} but no {}; give one for each", name,
+                 truth ? "category_ids" : "scores"));
     refuse(str("{} has {} for {}; give {} for each", name, counted(size, "value"),
                counted(count, truth ? "category id" : "score"), each));
   };

@@ -79,9 +79,20 @@ StoredMask MaskCodec::store_dense(const DenseMask& mask, Arena& arena) {
 }
 
 StoredMask MaskCodec::store_polygons(std::span<const double> packed, Arena& arena) {
-  for_each_ring(packed, [](std::span<const double> ring) {
+  size_t rings = 0;
+  size_t longest = 0;
+  for_each_ring(packed, [&](std::span<const double> ring) {
     for (const double value : ring) check_polygon_coordinate(value);
+    ++rings;
+    longest = std::max(longest, ring.size());
   });
+  if (rings >= 3 && longest > 0 &&
+      longest <= 2) {  // Not rings, but the points or the numbers of one.
+    std::vector<double> joined = {static_cast<double>(packed.size() - rings)};
+    for_each_ring(packed,
+                  [&](auto part) { joined.insert(joined.end(), part.begin(), part.end()); });
+    return stored<double>(StoredMask::kPolygons, joined, arena);
+  }
   return packed.empty() ? StoredMask{} : stored(StoredMask::kPolygons, packed, arena);
 }
 

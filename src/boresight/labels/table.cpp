@@ -94,6 +94,12 @@ void Table::append(const Table& other) {
       *this, other);
 }
 
+std::vector<bool> Table::categories_in_use() const {
+  std::vector<bool> used(categories.size());
+  for (const uint32_t index : category) used[index] = true;
+  return used;
+}
+
 void Table::rename_images(const Renaming& rename) {
   if (rename_ids(image_ids, images, image, rename)) drop_marked_rows();
 }

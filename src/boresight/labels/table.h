@@ -60,6 +60,7 @@ struct Table {
   bool named_by_file = false;     ///< The image ids are the stems of files' names.
   bool in_fractions = false;      ///< Coordinates are fractions, for the images' sizes are unknown.
   bool numbered_by_name = false;  ///< The source had only names, so we numbered its categories.
+  bool boxes_from_centres = false;  ///< The source had centres as fractions, now converted.
 
   Column<uint32_t> image;
   Column<uint32_t> category;
@@ -136,6 +137,9 @@ struct Table {
   void reserve(size_t rows);
   /// Forgets the rows, images and categories, but keeps the arena and the columns' memory.
   void clear();
+
+  /// For each category, whether a row has it.
+  [[nodiscard]] std::vector<bool> categories_in_use() const;
 
   /// "dt.json: record 5 (image_id 1, category_id 2)", counting from 1.
   [[nodiscard]] std::string where(size_t row) const;

@@ -28,9 +28,9 @@ struct SettingSpec {
 
 /// From checked settings. T is the declared kind's type.
 template <typename T>
-[[nodiscard]] T setting(const Settings& settings, const std::string& name, T fallback = {}) {
+[[nodiscard]] T setting(const Settings& settings, const std::string& name, const T& fallback = {}) {
   const auto found = settings.find(name);
-  return found == settings.end() ? std::move(fallback) : std::get<T>(found->second.value);
+  return found == settings.end() ? fallback : std::get<T>(found->second.value);
 }
 
 void write_settings(ByteWriter& out, const Settings& settings);

@@ -10,7 +10,7 @@ namespace boresight::detail {
   return {
       {"names", SettingSpec::kPath, "A data.yaml, or a file with a class name on each line"},
       {"image_dir", SettingSpec::kPath, "The images of YOLO labels, for their sizes"},
-      {"split", SettingSpec::kPath, "Which of a data.yaml's splits to read (default: val)"},
+      {"split", SettingSpec::kPath, "Which split of a YOLO or VOC dataset to read (default: val)"},
       {"confidence_first", SettingSpec::kFlag,
        "YOLO predictions have the confidence before the box"},
   };

@@ -19,8 +19,8 @@ std::vector<SettingSpec> common_settings() {
       {"result_classes",
        SettingSpec::kText,
        "What the results' categories are: ids, indices from 0 or from 1 into the sorted ids, or "
-       "names",
-       {"id", "index", "index1", "name"}},
+       "names (default: indices in YOLO files, else ids)",
+       {"auto", "id", "index", "index1", "name"}},
       {"result_boxes",
        SettingSpec::kText,
        "What the four numbers in a result's bbox really are",

@@ -56,6 +56,7 @@ Table VideoProtocol::read(const std::filesystem::path& path, Side side, size_t t
          printable(path.native()));
   }
   return read_box_files(path, files, side, threads, [](std::string_view file) {
+    file = without_gzip(file);
     const std::optional<VideoFrame> frame = VideoFrame::of(file);
     return frame ? frame->id() : Id(std::string(file.substr(0, file.size() - 4)));
   });

@@ -165,7 +165,7 @@ class AvaProtocol : public Protocol {
   AvaProtocol(const Settings& settings, bool slowfast)
       : slowfast_(slowfast),
         subset_(settings.contains("image_ids")),
-        by_index_(settings.contains("result_classes")),
+        by_index_(setting<std::string>(settings, "result_classes", "id") != "id"),
         threshold_(iou_threshold_from(settings)),
         interval_(setting(settings, "every_seconds", 0.0)),
         label_map_(setting<std::string>(settings, "label_map")),

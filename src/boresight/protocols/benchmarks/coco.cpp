@@ -1,5 +1,6 @@
 // COCO boxes, masks and keypoints, as scored by pycocotools 2.0.11.
 #include <algorithm>
+#include <cmath>
 
 #include "boresight/core/text.h"
 #include "boresight/geometry/keypoints.h"
@@ -108,6 +109,16 @@ class CocoProtocol : public Protocol {
     Scores scores = grid_scores(named, curves, grid_, summary.threads);
     scores.per_class = grid_per_class(summary.catalog, curves, grid_, overall, summary.threads);
     add_stats(scores, named, curves);
+    for (const double usual : {0.5, 0.75}) {
+      const auto near = std::ranges::find_if(grid_.thresholds,
+                                             [&](double t) { return std::abs(t - usual) < 1e-6; });
+      if (near == grid_.thresholds.end() || std::ranges::count(grid_.thresholds, usual) > 0)
+        continue;
+      scores.warnings.push_back(
+          str("AP{:.0f} is undefined, as in pycocotools, because the threshold {} is not exactly "
+              "{}. Round the thresholds.",
+              100 * usual, *near, usual));
+    }
     if (const size_t count = summary.total.notes[kAreaFromBox]; count > 0) {
       scores.warnings.push_back(
           str("The area of {} is taken from the bbox beside the mask, as in pycocotools, which "

@@ -77,7 +77,8 @@ class VocProtocol : public Protocol {
   [[nodiscard]] Traits traits() const override { return {}; }
 
   [[nodiscard]] Table read_truth(const std::filesystem::path& path, size_t threads) const override {
-    if (!find_voc_annotations(path).empty()) return read_voc_annotations(path, threads);
+    if (!find_voc_annotations(path).empty())
+      return read_voc_annotations(path, threads, setting<std::string>(settings_, "split"));
     if (const std::vector<std::string> files = text_files(path); !files.empty()) {
       Table table = read_box_files(path, files, Side::kTruth, threads, voc_image_of);
       table.named_by_file = true;
