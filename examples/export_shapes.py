@@ -18,10 +18,10 @@ from boresight.scenes import CATEGORIES
 SETTINGS: dict[str, Any] = {"preset": "yolox", "channels": "rgb", "size": SIZE}  # For `Detector`.
 
 
-def load(source: Path, decode: bool = False, **which: str) -> Any:
+def load(source: Path, decode: bool = False, **options: Any) -> Any:
     """The detector with the weights of a run or a file."""
     model = Detector(decode=decode)
-    boresight.torch.load_weights(model, source, **which)
+    boresight.torch.load_weights(model, source, **options)
     return model.eval()
 
 

@@ -11,7 +11,7 @@ import sys
 
 import numpy as np
 import pytest
-from infer import tiny
+from infer import faces, tiny
 from manual import PAGES, blocks, commands
 from PIL import Image
 from support import FIXTURES, cli
@@ -98,6 +98,12 @@ def model_files(folder):
         Image.fromarray(tiny.cell_picture(seed)[0]).save(folder / f"train/{seed}.png")
 
 
+def face_files(folder):
+    faces.write_wider(folder / "WIDER_val")
+    (folder / "WIDER_val/gt").rename(folder / "ground_truth")
+    faces.write_ultraface(folder / "faces.onnx")
+
+
 def run_files(folder):
     put(folder, {"runs/first": FIXTURES / "run_v1"})
 
@@ -108,7 +114,7 @@ STAND_INS = {
     "analysis.md": [],
     "distributed.md": [coco_files],
     "formats.md": [yolo_files],
-    "large-images.md": [model_files],
+    "large-images.md": [model_files, face_files],
     "predict.md": [model_files],
     "protocols.md": [benchmark_files],
     "quantize.md": [model_files],
@@ -136,11 +142,11 @@ def test_every_command_runs(page, tmp_path):
 
 
 @pytest.mark.parametrize("page", ["README.md", "scoring.md", "analysis.md"])
-def test_python_that_needs_only_the_demo_runs(page, tmp_path, monkeypatch):
+def test_python_that_needs_only_the_demo_runs(page, tmp_path):
     coco_files(tmp_path / "demo" if page == "analysis.md" else tmp_path)
-    monkeypatch.chdir(tmp_path)
-    exec("\n".join(blocks(page, "python")), names := {})
-    assert "boresight" in names
+    code = "\n".join(blocks(page, "python"))
+    printed = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
+    assert re.search(r"0\.\d+", printed)
 
 
 def test_every_flag_and_python_name_exists():

@@ -93,3 +93,13 @@ def test_ultralytics_calls_give_faster_coco_evals_summary(iou_type, lvis_style, 
             assert actual.evalImgs
             actual.accumulate()
             assert np.array_equal(actual.eval["precision"], fast)
+
+
+def test_introspection_survives_replacing_a_pycocotools_that_was_imported():
+    steps = [
+        "import inspect, pycocotools, boresight.compat",
+        "inspect.getmodule(compile('', 'first', 'exec'))",
+        "boresight.compat.install()",
+        "print(inspect.getmodule(compile('', 'second', 'exec')))",
+    ]
+    assert subprocess.check_output([sys.executable, "-c", ";".join(steps)], text=True) == "None\n"

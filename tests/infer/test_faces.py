@@ -2,50 +2,16 @@
 
 import numpy as np
 import pytest
-import scipy.io
 from infer import tiny
-from PIL import Image
+from infer.faces import FACES, write_wider
 from support import cli, cli_json
 
 from boresight import Detector
 
-FACES = {
-    "0--Parade/0_Parade_1": [[40, 40, 100, 120], [300, 200, 24, 24]],
-    "0--Parade/0_Parade_2": [[200, 100, 60, 60]],
-    "1--Dance/1_Dance_7": [[8, 8, 48, 64]],
-}
-
-
-def cell_array(items):
-    array = np.empty((len(items), 1), object)
-    for i, item in enumerate(items):
-        array[i, 0] = item
-    return array
-
 
 @pytest.fixture
 def wider(tmp_path):
-    events = {}
-    for place, faces in FACES.items():
-        pixels = np.zeros((1100, 1400, 3), np.uint8)
-        for x, y, w, h in faces:
-            pixels[y : y + h, x : x + w, 0] = 255
-        path = tmp_path / "images" / f"{place}.jpg"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        Image.fromarray(pixels).save(path, quality=95, subsampling=0)
-        events.setdefault(path.parent.name, []).append((path.stem, faces))
-
-    def nested(value):
-        return cell_array([cell_array([value(*one) for one in event]) for event in events.values()])
-
-    (tmp_path / "gt").mkdir()
-    lists = {"event_list": cell_array(list(events)), "file_list": nested(lambda name, _: name)}
-    lists["face_bbx_list"] = nested(lambda _, faces: np.float64(faces))
-    scipy.io.savemat(tmp_path / "gt/wider_face_val.mat", lists)
-    counted = nested(lambda _, faces: np.arange(1.0, len(faces) + 1)[:, None])
-    for subset in ("easy", "medium", "hard"):
-        scipy.io.savemat(tmp_path / f"gt/wider_{subset}_val.mat", {"gt_list": counted})
-    return tmp_path
+    return write_wider(tmp_path)
 
 
 def test_the_pyramid_finds_each_face_once_and_counts_both_end_pixels(wider):

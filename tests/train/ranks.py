@@ -16,6 +16,10 @@ import boresight.torch
 import torch
 import torch._dynamo  # Each process's first optimizer would import this, which takes seconds.
 
+# Autograd counts the devices once. If that is after torch.export has faked a GPU, it starts a
+# thread for it, and then refuses to work in any forked process.
+torch.ones((), requires_grad=True).backward()
+
 
 @dataclass
 class Outcome:

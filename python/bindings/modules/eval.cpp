@@ -43,6 +43,9 @@ uint32_t image_side(double pixels, const char* name) {
   return static_cast<uint32_t>(pixels);
 }
 
+// For use without the GIL, while another thread may add to the original.
+Detections snapshot(const Detections& found) { return found; }
+
 Table detections_table(const Ids& ids, const RowArguments& rows) {
   const OwnedInstances owned(rows);
   const Unlocked unlocked;
@@ -263,7 +266,7 @@ void bind_labels(nb::module_& module) {
       .def(
           "save",
           [](const Detections& self, const Path& path) {
-            const Detections frozen = self;
+            const Detections frozen = snapshot(self);
             const Unlocked unlocked;
             save_results(frozen, path);
           },
@@ -271,7 +274,7 @@ void bind_labels(nb::module_& module) {
       .def(
           "save_widerface",
           [](const Detections& self, const Path& folder, const std::optional<Path>& ground_truth) {
-            const Detections frozen = self;
+            const Detections frozen = snapshot(self);
             const Unlocked unlocked;
             save_widerface(frozen, folder, ground_truth.value_or(Path()));
           },
@@ -293,7 +296,7 @@ void bind_eval(nb::module_& module) {
   evaluator.def(
       "add",
       [](Evaluator& self, const Detections& found) {
-        const Detections frozen = found;
+        const Detections frozen = snapshot(found);
         const Unlocked unlocked;
         self.add(frozen);
       },

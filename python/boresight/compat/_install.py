@@ -43,7 +43,8 @@ _DISTRIBUTIONS = _Distributions()
 
 def _add_package(name: str, version: str, members: dict[str, object]) -> ModuleType:
     package = module_from_spec(ModuleSpec(name, None, is_package=True))
-    vars(package).update(members, __version__=version)
+    # inspect.getmodule fails on a module whose file has become None.
+    vars(package).update(members, __version__=version, __file__=__file__)
     for stale in [loaded for loaded in sys.modules if loaded.startswith(name + ".")]:
         del sys.modules[stale]
     sys.modules[name] = package

@@ -28,8 +28,7 @@ TEST(TextRows, EveryWayOfSavingGivesTheSameRows) {
            "a,1.5,0.25\nb,-2,1\n",
            "a 1.5 0.25 \r\n\r\nb  -2 1",
            "a,1.5,0.25,,\r,,,\rb,-2,1\r\x1A",
-           "sep=;\na;1,5;0,25\nb;\xE2\x88\x92"
-           "2;1,000\n",
+           "sep=;\na;1,5;0,25\nb;\u22122;1,000\n",
            "sep=,\na,1.5,0.25\nb,-2,1",
            "image,x1,score,note\na,1.5,0.25,fine\nb,-2,1",
            "a\t1.5\t.25\nb\t-2\t+1\n",

@@ -52,7 +52,8 @@ void Shares::begin(size_t images, uint64_t fingerprint) {
 
 size_t Shares::advance() {
   constexpr size_t kImagesBetweenMeetings = 256;
-  if (++done_ % kImagesBetweenMeetings == 0 && size_ > 1 && done_ <= images_ / size_) meet("");
+  ++done_;
+  if (done_ % kImagesBetweenMeetings == 0 && size_ > 1 && done_ <= images_ / size_) meet("");
   return done_ == own_count() ? images_ : done_ * size_;
 }
 
