@@ -135,7 +135,7 @@ class AnnotationBatch : public TableBatch {
       if (truth_) fail("there is no \"category_id\"; every annotation needs one");
       record.category = rows_.intern_category(kClassless);
     }
-    if (!record.box || (truth_ && !record.area)) read_skipped_shapes(json, record);
+    if (!record.has(kBox) || (truth_ && !record.has(kArea))) read_skipped_shapes(json, record);
     add(record);
   }
 
@@ -154,17 +154,22 @@ class AnnotationBatch : public TableBatch {
     kVisible
   };
 
+  // Not std::optional: clearing and copying those was a fifth of the time that a record takes.
   struct Record {
     uint32_t image = kNone;
     uint32_t category = kNone;
     uint8_t flags = 0;
-    std::optional<std::array<double, 4>> box;
-    std::optional<double> score, area, visible;
-    std::optional<uint64_t> id;
-    StoredMask mask{};
+    uint16_t given = 0;  // A bit for each Key. Without its bit, a value below is not set.
+    std::array<double, 4> box;
+    double score, area, visible;
+    uint64_t id;
+    StoredMask mask;
     std::span<const double> pose;
     const char* skipped_mask = nullptr;
     const char* skipped_pose = nullptr;
+
+    [[nodiscard]] bool has(Key key) const { return (given >> key & 1) != 0; }
+    void note(int key, bool present = true) { given = (given & ~(1 << key)) | int{present} << key; }
   };
 
   static std::vector<std::string_view> keys(bool truth) {
@@ -189,12 +194,11 @@ class AnnotationBatch : public TableBatch {
                               : rows_.intern_category(json.id("category_id"));
         return;
       case kBox:
-        record.box = read_box(json);
-        return;
+        return record.note(kBox, read_box(json, record.box));
       case kMask:
         if (!reading_.masks) return skip(json, record.skipped_mask);
         record.mask = read_mask(json);
-        return;
+        return record.note(kMask);
       case kPose:
         if (!reading_.keypoints) return skip(json, record.skipped_pose);
         record.pose = read_pose(json);
@@ -202,20 +206,20 @@ class AnnotationBatch : public TableBatch {
       case kScore:
         if (truth_) return json.skip_value();
         record.score = json.number("score");
-        return;
+        return record.note(kScore);
       case kId: {
         const Id id = json.id("id");
         if (id == "0") record.flags |= kLooselyRead;
         record.id = id.is_integer() ? id.integer() : checksum(show(id));
-        return;
+        return record.note(kId);
       }
       case kArea:
         record.area = loose_number(json, "area");
-        return;
+        return record.note(kArea);
       case kVisible:
         if (json.peek() == '"') record.flags |= kLooselyRead;
         record.visible = loose_number(json, "num_keypoints");
-        return;
+        return record.note(kVisible);
       default:
         const RowFlag flag = key == kIsCrowd ? kCrowd : kIgnore;
         if (json.peek() == '"' || json.peek() == '[' || json.peek() == 'N')
@@ -236,6 +240,7 @@ class AnnotationBatch : public TableBatch {
     if (record.skipped_mask != nullptr) {
       json.at = record.skipped_mask;
       record.mask = read_mask(json);
+      record.note(kMask);
     }
     if (record.skipped_pose != nullptr) {
       json.at = record.skipped_pose;
@@ -244,15 +249,17 @@ class AnnotationBatch : public TableBatch {
     json.at = end;
   }
 
-  std::optional<std::array<double, 4>> read_box(JsonScanner& json) {
-    if (std::array<double, 4> box; json.take_plain_array(box)) return box;
+  // False for an empty list.
+  bool read_box(JsonScanner& json, std::array<double, 4>& box) {
+    if (json.take_plain_array(box)) return true;
     numbers_.clear();
     json.numbers("bbox", numbers_);
-    if (numbers_.empty()) return std::nullopt;
+    if (numbers_.empty()) return false;
     if (numbers_.size() != 4)
       fail("bbox has {}; it needs 4: x, y, width and height", counted(numbers_.size(), "number"));
     require_finite("bbox", numbers_);
-    return std::array{numbers_[0], numbers_[1], numbers_[2], numbers_[3]};
+    std::copy_n(numbers_.begin(), 4, box.begin());
+    return true;
   }
 
   std::span<const double> read_pose(JsonScanner& json) {
@@ -309,22 +316,24 @@ class AnnotationBatch : public TableBatch {
 
   void add(Record& record) {
     const size_t row = rows_.size();
-    if (!record.box) record.flags |= kNoBox;
+    if (!record.has(kBox)) {
+      record.flags |= kNoBox;
+      record.box = {};
+    }
     if (truth_) {
-      if (!record.area) record.flags |= kNoArea;
-      if (!record.id) record.flags |= kNoAnnotationId;
-      if (record.visible ? *record.visible == 0 : !any_visible(record.pose))
+      if (!record.has(kArea)) record.flags |= kNoArea;
+      if (!record.has(kId)) record.flags |= kNoAnnotationId;
+      if (record.has(kVisible) ? record.visible == 0 : !any_visible(record.pose))
         record.flags |= kNoKeypoints;
-      rows_.area.push_back(record.area.value_or(0));
-      rows_.annotation_id.push_back(record.id.value_or(0));
+      rows_.area.push_back(record.has(kArea) ? record.area : 0);
+      rows_.annotation_id.push_back(record.has(kId) ? record.id : 0);
     } else {
-      if (!record.score) record.flags |= kNoScore;
-      rows_.score.push_back(record.score.value_or(1));
+      if (!record.has(kScore)) record.flags |= kNoScore;
+      rows_.score.push_back(record.has(kScore) ? record.score : 1);
       require_finite("score", {&rows_.score.back(), 1});
     }
-    rows_.add_row(record.image, record.category, record.box.value_or(std::array<double, 4>{}),
-                  record.flags);
-    if (record.mask.form != StoredMask::kAbsent) {
+    rows_.add_row(record.image, record.category, record.box, record.flags);
+    if (record.has(kMask) && record.mask.form != StoredMask::kAbsent) {
       rows_.mask.resize(row, {});
       rows_.mask.push_back(record.mask);
     }

@@ -13,6 +13,10 @@
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
+// Every CPU with AVX2 has LZCNT. Highway leaves it out, and its stand-in is slow on AMD's.
+#if HWY_ARCH_X86_64 && HWY_COMPILER_GCC_ACTUAL && HWY_TARGET <= HWY_AVX2
+#pragma GCC target("lzcnt")
+#endif
 namespace boresight::detail::HWY_NAMESPACE {  // NOLINT(readability-identifier-naming)
 namespace hn = hwy::HWY_NAMESPACE;
 
@@ -39,6 +43,9 @@ constexpr auto kPowers = [] {
   return powers;
 }();
 
+constexpr double kExactPowers[] = {1e0, 1e1, 1e2,  1e3,  1e4,  1e5,  1e6, 1e7,
+                                   1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14};
+
 // The 32 bytes from index n on end in n bytes of 0xFF.
 constexpr auto kTails = [] {
   std::array<uint8_t, 64> bytes{};
@@ -50,29 +57,36 @@ HWY_INLINE auto load(const char* at) {
   return hn::LoadU(kBytes, reinterpret_cast<const uint8_t*>(at));
 }
 
-// The digits that end at `end`, as one integer. The last `after_point` follow a point, which is
-// passed over. False if they exceed 64 bits.
-HWY_INLINE bool read_digits(const char* end, size_t digits, size_t after_point, uint64_t& value) {
+constexpr hn::Full128<int16_t> kShorts;
+constexpr hn::Full128<int32_t> kInts;
+
+// Of the digits that end at `end`, the last 16 (for a `half` of 16) or the 16 before those (for 0),
+// in fours. The last `after_point` follow a point, which is passed over.
+HWY_INLINE auto groups_of_four(const char* end, size_t digits, size_t after_point, size_t half) {
   const hn::Full128<int8_t> i8;
-  const hn::Full128<int16_t> i16;
-  const hn::Full128<int32_t> i32;
-  const auto groups_of_four = [&](size_t half) HWY_ATTR {
-    const char* const at = end - 32 + half;
-    const auto text = hn::BitwiseIfThenElse(hn::LoadU(kBytes, &kTails[after_point + half]),
-                                            load(at), load(at - 1));
-    const auto ones =
-        hn::And(hn::Sub(text, hn::Set(kBytes, '0')), hn::LoadU(kBytes, &kTails[digits + half]));
-    const auto pairs =
-        hn::SatWidenMulPairwiseAdd(i16, ones, hn::BitCast(i8, hn::Set(i16, 1 << 8 | 10)));
-    return hn::WidenMulPairwiseAdd(i32, pairs, hn::BitCast(i16, hn::Set(i32, 1 << 16 | 100)));
-  };
-  const auto fours = hn::OrderedDemote2To(i16, groups_of_four(0), groups_of_four(16));
-  int32_t eights[4];
-  hn::StoreU(hn::WidenMulPairwiseAdd(i32, fours, hn::BitCast(i16, hn::Set(i32, 1 << 16 | 10000))),
-             i32, eights);
-  value =
-      eights[1] * uint64_t{10'000'000'000'000'000} + eights[2] * uint64_t{100'000'000} + eights[3];
-  return eights[1] < 1844;
+  const char* const at = end - 32 + half;
+  const auto text =
+      hn::BitwiseIfThenElse(hn::LoadU(kBytes, &kTails[after_point + half]), load(at), load(at - 1));
+  const auto ones =
+      hn::And(hn::Sub(text, hn::Set(kBytes, '0')), hn::LoadU(kBytes, &kTails[digits + half]));
+  const auto pairs =
+      hn::SatWidenMulPairwiseAdd(kShorts, ones, hn::BitCast(i8, hn::Set(kShorts, 1 << 8 | 10)));
+  return hn::WidenMulPairwiseAdd(kInts, pairs, hn::BitCast(kShorts, hn::Set(kInts, 1 << 16 | 100)));
+}
+
+// Those digits as one integer. False if they exceed 64 bits.
+template <bool kLong>
+HWY_INLINE bool read_digits(const char* end, size_t digits, size_t after_point, uint64_t& value) {
+  const auto low = groups_of_four(end, digits, after_point, 16);
+  const auto fours =
+      hn::OrderedDemote2To(kShorts, low, kLong ? groups_of_four(end, digits, after_point, 0) : low);
+  uint64_t eights[2];
+  const auto joined =
+      hn::WidenMulPairwiseAdd(kInts, fours, hn::BitCast(kShorts, hn::Set(kInts, 1 << 16 | 10000)));
+  hn::StoreU(hn::BitCast(hn::Full128<uint64_t>(), joined), hn::Full128<uint64_t>(), eights);
+  const uint64_t top = kLong ? eights[1] >> 32 : 0;
+  value = top * 10'000'000'000'000'000 + (eights[0] & UINT32_MAX) * 100'000'000 + (eights[0] >> 32);
+  return top < 1844;
 }
 
 // digits / 10^places. The true product lies in [high, high + 2), so if both ends round to one
@@ -94,7 +108,8 @@ struct Block {
   uint64_t whole_ends;  // the byte after its whole part,
   uint64_t ends;        // and the byte after its last digit. Empty if anything is unusual.
   uint64_t minuses;
-  bool closes;  // No comma follows the last.
+  uint64_t bodies;  // Digits and points.
+  bool closes;      // No comma follows the last.
 };
 
 // Checks the grammar of all of a block's numbers at once. Adding a bit to a run of ones carries it
@@ -107,6 +122,10 @@ HWY_INLINE Block classify(const char* at) {
   uint64_t commas = 0;
   uint64_t minuses = 0;
   uint64_t spaces = 0;
+  // White space is what finds itself in this table by its low four bits.
+  const auto blanks =
+      hn::Dup128VecFromValues(d, ' ', 0, 0, 0, 0, 0, 0, 0, 0, '\t', '\n', 0, 0, '\r', 0, 0);
+  HWY_UNROLL(4)
   for (size_t i = 0; i < 64; i += hn::Lanes(d)) {
     const auto text = hn::LoadU(d, reinterpret_cast<const uint8_t*>(at) + i);
     const auto is = [&](uint8_t c) HWY_ATTR { return hn::Eq(text, hn::Set(d, c)); };
@@ -115,7 +134,8 @@ HWY_INLINE Block classify(const char* at) {
     points |= hn::BitsFromMask(d, is('.')) << i;
     commas |= hn::BitsFromMask(d, is(',')) << i;
     minuses |= hn::BitsFromMask(d, is('-')) << i;
-    spaces |= hn::BitsFromMask(d, hn::Or(hn::Or(is(' '), is('\n')), hn::Or(is('\r'), is('\t'))))
+    spaces |= hn::BitsFromMask(
+                  d, hn::Eq(text, hn::TableLookupBytes(blanks, hn::And(text, hn::Set(d, 15)))))
               << i;
   }
   const uint64_t stops = ~(digits | points | commas | minuses | spaces) | (spaces & digits << 1);
@@ -133,10 +153,24 @@ HWY_INLINE Block classify(const char* at) {
                           ((firsts | points << 1) & ~digits) | ((firsts & zeros) << 1 & digits) |
                           (points & ~whole_ends) | (whole_ends & ~(points | ends)) |
                           (fraction_ends & ~ends);
-  return {firsts, whole_ends, (faults & inside) == 0 ? ends : 0, minuses, closer != 0};
+  return {firsts,
+          whole_ends,
+          (faults & inside) == 0 ? ends : 0,
+          minuses,
+          (digits | points) & inside,
+          closer != 0};
+}
+
+// Whether a number has 16 characters or more. In most files nearly all blocks answer alike.
+HWY_INLINE bool has_long_number(const Block& block) {
+  uint64_t runs = block.bodies & block.bodies >> 1;
+  runs &= runs >> 2;
+  runs &= runs >> 4;
+  return (runs & runs >> 8) != 0;
 }
 
 // Converts the block's first number, and moves on to the next.
+template <bool kLong>
 HWY_INLINE bool convert_first(const char* at, Block& block, double& out) {
   const size_t first = std::countr_zero(block.firsts);
   const size_t whole_end = std::countr_zero(block.whole_ends);
@@ -145,9 +179,13 @@ HWY_INLINE bool convert_first(const char* at, Block& block, double& out) {
   const size_t digits = end - first - point;
   const size_t places = end - whole_end - point;
   uint64_t integer = 0;
-  if (digits > kMaxDigits || !read_digits(at + end, digits, places | (point ^ 1) << 5, integer) ||
-      !scale_down(integer, places, out)) {
+  if ((kLong && digits > kMaxDigits) ||
+      !read_digits<kLong>(at + end, digits, places | (point ^ 1) << 5, integer))
     return false;
+  if constexpr (kLong) {
+    if (!scale_down(integer, places, out)) return false;
+  } else {  // Both sides are exact, so the division rounds correctly.
+    out = static_cast<double>(static_cast<int64_t>(integer)) / kExactPowers[places];
   }
   // As in Python, -0 is 0 and -0.0 is not.
   if ((block.minuses << 1 >> first & 1) != 0 && (integer | point) != 0) out = -out;
@@ -166,8 +204,11 @@ HWY_INLINE size_t read_list(const char*& at, double* out, size_t room) {
       count += std::popcount(block.ends);
       at = text + std::bit_width(block.ends) - 1;
     } else {
+      const bool is_long = kConvert && has_long_number(block);
       for (; block.ends != 0; block.ends &= block.ends - 1) {
-        if (kConvert && !convert_first(text, block, out[count])) return count;
+        if (kConvert && !(is_long ? convert_first<true>(text, block, out[count])
+                                  : convert_first<false>(text, block, out[count])))
+          return count;
         at = text + std::countr_zero(block.ends);
         if (++count == room) return count;
       }

@@ -17,6 +17,7 @@ namespace {
 
 constexpr uint64_t kNoOffset = UINT64_MAX;
 constexpr size_t kStretchesPerRound = 8;
+constexpr size_t kMaxUnlikeGuesses = 16;
 constexpr size_t kOverhang = 8 << 10;  // Loaded past a stretch, for its last record.
 
 struct Stretch {
@@ -83,8 +84,11 @@ class RecordReader {
     const uint64_t lead = std::min<uint64_t>(64, start_of(index));
     const char* const begin = window.load(start_of(index) - lead, lead + list_.stretch + kOverhang);
     const std::string_view text(begin, window.end());
-    for (size_t at = text.find(opening_, lead); at < lead + list_.stretch;
-         at = text.find(opening_, at + 1)) {
+    size_t tries = 0;
+    for (size_t at = text.find('{', lead); at < lead + list_.stretch; at = text.find('{', at + 1)) {
+      // With its keys in another order, a record is told from an object inside one by reading on.
+      const bool alike = text.substr(at).starts_with(opening_);
+      if (!alike && tries == kMaxUnlikeGuesses) continue;
       std::string_view before = text.substr(0, at);
       const auto ends_with = [&](char wanted) {
         const size_t last = before.find_last_not_of(" \n\r\t");
@@ -100,7 +104,9 @@ class RecordReader {
       } catch (const JsonProblem&) {
         stretch.first = kNoOffset;
       }
-      return;
+      if (alike || (stretch.first != kNoOffset && !stretch.is_last)) return;
+      stretch.first = kNoOffset;
+      tries = std::min(tries + 1 + stretch.count, kMaxUnlikeGuesses);
     }
   }
 

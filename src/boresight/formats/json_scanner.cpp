@@ -178,6 +178,15 @@ void JsonScanner::skip_value(int depth) {
 
 int JsonScanner::learn_gap(ObjectLayout& layout, size_t index) {
   const char* const start = at;
+  uint64_t head = 0;
+  std::memcpy(&head, at, sizeof head);
+  ObjectLayout::Gap& spelling =
+      layout.spellings_[index == 0 ? 0 : 1][head * 0x9E3779B97F4A7C15 >> 58];
+  if (spelling.matches(at)) {
+    layout.gaps_[index] = spelling;
+    at += spelling.size;
+    return spelling.key;
+  }
   int found = ObjectLayout::kEnd;
   if (index == 0) expect('{', "an object");
   if (!take('}')) {
@@ -192,6 +201,7 @@ int JsonScanner::learn_gap(ObjectLayout& layout, size_t index) {
     gap = {{}, {}, static_cast<uint32_t>(size), found};
     std::memcpy(gap.text.data(), start, size);
     std::memset(gap.mask.data(), 0xFF, size);
+    spelling = gap;
   }
   return found;
 }

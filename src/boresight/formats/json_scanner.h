@@ -45,18 +45,20 @@ class ObjectLayout {
     int key = kEnd;
 
     [[nodiscard]] bool matches(const char* at) const {
-      uint64_t difference = 0;
-      for (size_t i = 0; i < kWords; ++i) {
+      const auto difference = [&](size_t i) {
         uint64_t word = 0;
         std::memcpy(&word, at + 8 * i, 8);
-        difference |= (word & mask[i]) ^ text[i];
-      }
-      return difference == 0;
+        return (word & mask[i]) ^ text[i];
+      };
+      return (difference(0) | difference(1) | difference(2)) == 0 &&
+             (size <= 24 || (difference(3) | difference(4) | difference(5)) == 0);
     }
   };
 
   std::vector<std::string_view> keys_;
   std::array<Gap, 24> gaps_;  // Later members share the last.
+  // For keys whose order varies: an object's first gaps, then all others, by how they start.
+  std::array<std::array<Gap, 64>, 2> spellings_;
 };
 
 class JsonScanner {
@@ -67,7 +69,7 @@ class JsonScanner {
   const char* at;
 
   /// Passes white space, and returns the next character without taking it.
-  char peek() {
+  [[gnu::always_inline]] char peek() {
     while (*at <= ' ' && (*at == ' ' || *at == '\n' || *at == '\r' || *at == '\t')) ++at;
     return *at;
   }
