@@ -1,4 +1,4 @@
-"""Whole searches on real detectors, beside NNCF's accuracy-controlled mode. About half an hour.
+"""Whole searches on real detectors, beside NNCF's accuracy-controlled mode. About 15 minutes.
 
 Every contender calibrates and searches on train2017-calib50, and is scored on val2017-images.
 NNCF also gets the labels of the 50, which it needs. The example's detector has generated scenes.
@@ -7,6 +7,7 @@ NNCF also gets the labels of the 50, which it needs. The example's detector has 
 import argparse
 import functools
 import json
+import logging
 import os
 import resource
 import statistics
@@ -25,7 +26,7 @@ from boresight import _mnn
 
 CALIBRATION, HELD_OUT = SHARED / "data/train2017-calib50", SHARED / "data/val2017-images"
 MODELS = {"yolox": "yolox_nano.onnx", "nanodet": "nanodet_m_320.onnx"}
-TOOLS = ("onnxruntime", "allow-slower", "mnn", "nncf")
+TOOLS = ("onnxruntime", "tight", "allow-slower", "mnn", "nncf")
 CASES = [*(f"{model}:{tool}" for tool in TOOLS for model in MODELS), "shapes:torch", "shapes:onnx"]
 FOLDER = WORKLOADS / "quantize"
 
@@ -76,6 +77,7 @@ def ours(case: Case) -> dict[str, Any]:
             calibrate=case.calibrate,
             images=case.images,
             gt=case.gt,
+            max_drop=0.005 if case.tool == "tight" else 0.01,
             allow_slower=case.tool == "allow-slower",
             threads=case.threads,
             progress=lambda step: print(step, file=sys.stderr),
@@ -90,6 +92,7 @@ def with_nncf(case: Case, ranking_images: int) -> dict[str, Any]:
     import nncf
     import onnx
 
+    nncf.set_log_level(logging.ERROR)
     detector = boresight.Detector(case.model, threads=case.threads, **case.settings)
     truth = json.loads((CALIBRATION / "gt.json").read_text())
     categories = sorted(category["id"] for category in truth["categories"])

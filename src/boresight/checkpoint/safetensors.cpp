@@ -99,7 +99,7 @@ std::vector<SavedTensor> parse_safetensors(std::string_view file, const std::str
         range[1].count() > std::ssize(data)) {
       fail("{}: {} lies outside the file; was it cut short?", source, quote(entry.key()));
     }
-    SavedTensor& tensor = tensors.emplace_back(entry.key(), entry["dtype"].text());
+    SavedTensor& tensor = tensors.emplace_back(SavedTensor{entry.key(), entry["dtype"].text()});
     for (const JsonValue& size : entry["shape"].items()) tensor.shape.push_back(size.count());
     tensor.bytes = data.substr(range[0].count(), range[1].count() - range[0].count());
   }

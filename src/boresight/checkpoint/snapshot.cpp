@@ -34,7 +34,7 @@ void Snapshot::take(std::span<const CheckpointPart> parts) {
     if (!is_part_name(part.name) || !names.insert(part.name).second) {
       fail("{} cannot name a part; use a free name of letters, digits, _ and -", quote(part.name));
     }
-    Plan& plan = plans.emplace_back("", part.tensors);
+    Plan& plan = plans.emplace_back(Plan{"", part.tensors});
     plan.header = safetensors_header(plan.tensors, "the part " + part.name);
     total += plan.header.size() + part.json.size();
     for (const SavedTensor& tensor : plan.tensors) total += tensor.bytes.size();

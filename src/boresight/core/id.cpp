@@ -28,8 +28,7 @@ Id Id::from_number(std::string_view spelling) {
   return id;
 }
 
-std::strong_ordering Id::operator<=>(const Id& other) const {
-  if (is_integer() && other.is_integer()) return integer_ <=> other.integer_;
+std::strong_ordering Id::compare(const Id& other) const {
   if (is_text() != other.is_text()) return is_text() <=> other.is_text();
   if (is_text()) return text_ <=> other.text_;
 

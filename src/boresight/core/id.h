@@ -33,9 +33,12 @@ class Id {
   [[nodiscard]] std::string str() const { return is_integer() ? std::to_string(integer_) : text_; }
 
   bool operator==(const Id&) const = default;
-  std::strong_ordering operator<=>(const Id& other) const;
+  std::strong_ordering operator<=>(const Id& other) const {
+    return is_integer() && other.is_integer() ? integer_ <=> other.integer_ : compare(other);
+  }
 
  private:
+  [[nodiscard]] std::strong_ordering compare(const Id& other) const;
   enum class Kind : uint8_t { kInteger, kOtherNumber, kText };
   Kind kind_ = Kind::kInteger;
   int64_t integer_ = 0;

@@ -1,5 +1,6 @@
 #include "boresight/labels/instances.h"
 
+#include <bit>
 #include <cmath>
 
 #include "boresight/core/error.h"
@@ -77,7 +78,11 @@ size_t count_rows(const Ids& image_ids, const Instances& rows, Side side,
 }
 
 void check_finite(const Table& table, const char* name, std::span<const double> values) {
-  for (size_t i = 0; i < values.size(); ++i) {
+  // Only an exponent of all ones carries into the sign, so one pass without branches finds any.
+  uint64_t carries = 0;
+  for (const double value : values)
+    carries |= (std::bit_cast<uint64_t>(value) & INT64_MAX) + (uint64_t{1} << 52);
+  for (size_t i = 0; carries >> 63 != 0 && i < values.size(); ++i) {
     if (std::isfinite(values[i])) continue;
     fail("{}: {} holds {}; every number must be finite. Has the model diverged?",
          table.where(i / (values.size() / table.size())), name, values[i]);
@@ -131,6 +136,7 @@ Table table_from(const Ids& image_ids, const Instances& rows, Side side) {
 
   table.boxes_are_corners = !rows.boxes_xyxy.empty();
   const std::span<const double> boxes = table.boxes_are_corners ? rows.boxes_xyxy : rows.boxes_xywh;
+  table.categories.reserve(std::min<size_t>(count, 128));
   table.image.resize(count, 0);
   table.category.resize(count);
   table.box.resize(count, {});

@@ -14,30 +14,42 @@ class BoxSimilarity : public Similarity {
             std::span<const uint32_t> objects, double floor, std::vector<Pair>& pairs) override {
     boxes_.resize(detections.size());
     near_.resize(detections.size());
-    for (size_t d = 0; d < detections.size(); ++d) boxes_[d] = image.found.xywh(detections[d]);
+    for (size_t d = 0; d < detections.size(); ++d)
+      boxes_[d] = extent_of(image.found.xywh(detections[d]), floor);
     for (uint32_t o = 0; o < objects.size(); ++o) {
       const Box object = truth_.xywh(objects[o]);
       const bool crowd = (truth_.flags[objects[o]] & kCrowd) != 0;
+      const Extent target = extent_of(object, crowd ? 0 : floor);
       // Which boxes overlap is unpredictable, so a pass without branches first sets most aside.
       size_t count = 0;
-      for (uint32_t d = 0; d < boxes_.size(); ++d) {
-        const Box& box = boxes_[d];
-        const double w = std::min(box.x + box.w, object.x + object.w) - std::max(box.x, object.x);
-        const double h = std::min(box.y + box.h, object.y + object.h) - std::max(box.y, object.y);
-        const double least = 0.99 * floor * std::max(box.area(), crowd ? 0 : object.area());
+      for (uint32_t d = 0; d < detections.size(); ++d) {
+        const Extent& box = boxes_[d];
+        const Point size = (box.high < target.high ? box.high : target.high) -
+                           (box.low > target.low ? box.low : target.low);
         near_[count] = d;
-        count += int{floor <= 0} | (int{w > 0} & int{w * h >= least});
+        count += int{floor <= 0} |
+                 (int{size[0] > 0} & int{size[0] * size[1] >= std::max(box.least, target.least)});
       }
       for (const uint32_t d : std::span(near_).first(count)) {
-        const double iou = box_iou(boxes_[d], object, crowd);
+        const double iou = box_iou(image.found.xywh(detections[d]), object, crowd);
         if (iou >= floor) pairs.push_back({d, o, iou});
       }
     }
   }
 
  private:
+  using Point [[gnu::vector_size(16)]] = double;
+  struct Extent {
+    Point low, high;
+    double least;  // A match overlaps it by more than this.
+  };
+
+  static Extent extent_of(const Box& box, double floor) {
+    return {Point{box.x, box.y}, Point{box.x + box.w, box.y + box.h}, 0.99 * floor * box.area()};
+  }
+
   const Table& truth_;
-  std::vector<Box> boxes_;
+  std::vector<Extent> boxes_;
   std::vector<uint32_t> near_;
 };
 
