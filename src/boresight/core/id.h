@@ -32,6 +32,11 @@ class Id {
   /// The text, or the number's digits.
   [[nodiscard]] std::string str() const { return is_integer() ? std::to_string(integer_) : text_; }
 
+  /// Equal for equal ids. It may change between releases, so do not store it.
+  [[nodiscard]] size_t hash() const {
+    return is_integer() ? integer_ : std::hash<std::string>()(text_);
+  }
+
   bool operator==(const Id&) const = default;
   std::strong_ordering operator<=>(const Id& other) const {
     return is_integer() && other.is_integer() ? integer_ <=> other.integer_ : compare(other);

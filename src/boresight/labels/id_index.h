@@ -2,8 +2,7 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
-#include <unordered_map>
+
 #include <vector>
 
 #include "boresight/core/id.h"
@@ -28,23 +27,29 @@ class IdIndex {
   [[nodiscard]] size_t size() const { return ids_.size(); }
 
  private:
-  // Integers are looked up twice per record of a file, so they get a flat table.
+  // Ids are looked up twice per record of a file, so this is a flat table. An integer is its own
+  // key.
   struct Slot {
-    int64_t id = 0;
+    int64_t key = 0;
     uint32_t number = kNone;
+    bool hashed = false;
   };
 
-  [[nodiscard]] size_t slot_of(int64_t id) const {
-    size_t slot = static_cast<uint64_t>(id) * 0x9E3779B97F4A7C15 >> shift_;
-    while (slots_[slot].number != kNone && slots_[slot].id != id)
+  // The slot of which `fits` is true, or else the empty one where it belongs.
+  [[nodiscard]] size_t probe(int64_t key, const auto& fits) const {
+    size_t slot = static_cast<uint64_t>(key) * 0x9E3779B97F4A7C15 >> shift_;
+    while (slots_[slot].number != kNone && !(slots_[slot].key == key && fits(slots_[slot])))
       slot = (slot + 1) & (slots_.size() - 1);
     return slot;
   }
+  [[nodiscard]] size_t slot_of(int64_t id) const {
+    return probe(id, [](const Slot& slot) { return !slot.hashed; });
+  }
+  [[nodiscard]] size_t slot_of(const Id& id, int64_t key) const;
 
   std::vector<Id> ids_;
   std::vector<Slot> slots_ = std::vector<Slot>(16);
   int shift_ = 60;
-  std::unordered_map<std::string, uint32_t> others_;
 };
 
 }  // namespace boresight::detail
