@@ -167,3 +167,17 @@ def test_converting_a_pipe(data):
     threading.Thread(target=pipe.write_bytes, args=[data.dt.read_bytes()], daemon=True).start()
     cli_json("convert", pipe, out)
     data.check(data.gt, out)
+
+
+def test_results_for_several_splits_and_a_split_in_several_folders(data):
+    root = data.yolo_truth().parents[1]
+    (root / "data.yaml").unlink()
+    for tree in ("images", "labels"):
+        (root / tree / "val").rename(root / tree / "test_1")
+        (root / tree / "test_2").mkdir()
+        for file in (root / tree / "test_1").glob("c.*"):
+            file.rename(root / tree / "test_2" / file.name)
+    found = data.yolo("p/test", data.results)
+    data.check(root, found)
+    save(data.root / "p/val/other.txt", "0 .5 .5 .1 .1 .9")
+    data.check(root, found.parent, split="test")

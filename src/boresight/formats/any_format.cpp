@@ -4,6 +4,7 @@
 
 #include "boresight/core/text.h"
 #include "boresight/formats/align.h"
+#include "boresight/formats/splits.h"
 #include "boresight/formats/voc.h"
 #include "boresight/formats/yolo.h"
 
@@ -125,12 +126,14 @@ Table read_any_truth(const std::filesystem::path& path, const AnyReading& readin
 }
 
 Table read_any_results(const std::filesystem::path& path, const Table* truth, AnyReading reading) {
-  if (truth != nullptr) reading.yolo.split.clear();  // That chose the ground truth.
+  // The split chose the ground truth. Results usually hold just the one.
+  if (truth != nullptr && !has_split_folder(path, reading.yolo.split)) reading.yolo.split.clear();
   const bool xml = !find_voc_annotations(path).empty();
   if (!xml && is_yolo(path)) return read_yolo_results(path, truth, reading);
-  Table table = !xml               ? read_coco_results(*open_json(path, reading), reading.coco)
-                : truth != nullptr ? read_voc_annotations(path, reading.coco.threads)
-                                   : read_voc_numbered(path, reading);
+  Table table = !xml ? read_coco_results(*open_json(path, reading), reading.coco)
+                : truth != nullptr
+                    ? read_voc_annotations(path, reading.coco.threads, reading.yolo.split)
+                    : read_voc_numbered(path, reading);
   if (xml) settle_scores(table);
   if (truth == nullptr || !(truth->named_by_file || table.named_by_file)) return table;
   if (truth->in_fractions &&

@@ -47,7 +47,10 @@ bool keep_split(std::vector<std::string>& files, const std::filesystem::path& fo
   }
   present.erase("");
   if (present.empty()) return false;
-  if (wanted.empty() && present.size() == 1) return true;
+  const auto like_first = [&](const std::string& name) {
+    return split_kind(name) == split_kind(*present.begin());
+  };
+  if (wanted.empty() && std::ranges::all_of(present, like_first)) return true;
   const std::string split = wanted.empty() ? "val" : wanted;
   std::erase_if(files, [&](const std::string& file) {
     return !fits_split(split_folder(file, wanted), split);
@@ -57,6 +60,16 @@ bool keep_split(std::vector<std::string>& files, const std::filesystem::path& fo
          quote(split), printable(joined(std::vector(present.begin(), present.end()))));
   }
   return true;
+}
+
+bool has_split_folder(const std::filesystem::path& path, const std::string& wanted) {
+  std::error_code not_a_folder;
+  for (const std::filesystem::path& folder : {path, path / "labels"}) {
+    for (const auto& entry : std::filesystem::directory_iterator(folder, not_a_folder)) {
+      if (fits_split(entry.path().filename(), wanted) && entry.is_directory()) return true;
+    }
+  }
+  return false;
 }
 
 void require_split_in_path(const std::filesystem::path& path, const std::string& wanted) {

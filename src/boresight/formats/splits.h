@@ -16,6 +16,9 @@ namespace boresight::detail {
 bool keep_split(std::vector<std::string>& files, const std::filesystem::path& folder,
                 const std::string& wanted);
 
+/// Whether `path`, or its folder of labels, has a folder for the `wanted` split.
+[[nodiscard]] bool has_split_folder(const std::filesystem::path& path, const std::string& wanted);
+
 /// Throws InvalidInput if a split is `wanted` and no folder in `path` is named for it.
 void require_split_in_path(const std::filesystem::path& path, const std::string& wanted);
 
