@@ -19,8 +19,8 @@ size_t pose_numbers(const YoloClasses& classes) {
 }
 
 // A box and a polygon have an even count of numbers, and a pose a known one.
-bool row_has_confidence(const TextRows& rows, const YoloClasses& classes) {
-  const size_t count = rows.size() - 1;
+bool row_has_confidence(size_t fields, const YoloClasses& classes) {
+  const size_t count = fields - 1;
   if (classes.keypoints > 0 && count >= 4 + pose_numbers(classes))
     return count > 4 + pose_numbers(classes);
   return count % 2 == 1;
@@ -67,7 +67,7 @@ class YoloFileReader {
                          numbers_[5] == std::floor(numbers_[5]);
     if (tracked) numbers_.pop_back();
     std::span<const double> values = numbers_;
-    const bool scored = tracked || row_has_confidence(rows, classes_);
+    const bool scored = tracked || row_has_confidence(rows.size(), classes_);
     if (scored && side_ == Side::kTruth) {
       rows.refuse(
           "there is one number too many, like a prediction's confidence; give the ground truth "
@@ -161,18 +161,18 @@ void warn_about_poses(Table& table) {
           table.source, counted(table.size(), "row")));
 }
 
-// What `ask` says of the first row of labels that has a shape. False if there is none.
-bool ask_first_row(const YoloDataset& dataset, const auto& ask) {
+// The fields in the first row of labels that has a shape. 0 if there is none.
+size_t first_row_size(const YoloDataset& dataset) {
   for (const auto& [stem, entry] : dataset.entries) {
     if (entry.labels.empty()) continue;
     const std::string text = read_text(entry.labels);
     TextRows rows(text, entry.labels.native(), TextRows::kSpaces);
     rows.skip_header(kYoloColumns, 5);
     while (rows.next()) {
-      if (rows.size() > 2) return ask(rows);
+      if (rows.size() > 2) return rows.size();
     }
   }
-  return false;
+  return 0;
 }
 
 }  // namespace
@@ -247,16 +247,15 @@ void scale_to_pixels(Table& table) {
 }
 
 bool has_confidences(const YoloDataset& dataset) {
-  return ask_first_row(
-      dataset, [&](const TextRows& rows) { return row_has_confidence(rows, dataset.classes); });
+  const size_t fields = first_row_size(dataset);
+  return fields > 0 && row_has_confidence(fields, dataset.classes);
 }
 
 void expect_poses(YoloDataset& dataset, size_t keypoints) {
+  const size_t fields = first_row_size(dataset);
   for (const size_t numbers : {2, 3}) {
     const size_t unscored = 5 + keypoints * numbers;
-    if (ask_first_row(dataset, [&](const TextRows& rows) {
-          return rows.size() == unscored || rows.size() == unscored + 1;
-        })) {
+    if (fields == unscored || fields == unscored + 1) {
       dataset.classes.keypoints = keypoints;
       dataset.classes.keypoint_numbers = numbers;
       return;

@@ -71,9 +71,10 @@ std::vector<fs::path> descriptions_in(const fs::path& folder) {
       holds_data = true;
     }
   }
-  if (holds_data && std::ranges::none_of(found, is_yaml) &&
-      std::ranges::count_if(other_yaml, lists_names) == 1)
-    found.push_back(*std::ranges::find_if(other_yaml, lists_names));
+  if (holds_data && std::ranges::none_of(found, is_yaml)) {
+    std::erase_if(other_yaml, std::not_fn(lists_names));
+    if (other_yaml.size() == 1) found.push_back(other_yaml[0]);
+  }
   std::sort(found.begin(), found.end(), [](const fs::path& a, const fs::path& b) {
     return std::pair(!is_yaml(a), a) < std::pair(!is_yaml(b), b);
   });

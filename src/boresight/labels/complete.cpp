@@ -18,12 +18,13 @@ void for_each_row(const Table& table, size_t threads, const auto& action) {
   });
 }
 
-void derive_box(Table& table, size_t row, const ImageInfo& image, MaskCodec& codec) {
+void derive_box(Table& table, size_t row, const ImageInfo& image, MaskCodec& codec,
+                Box (*box_of_pose)(std::span<const double>)) {
   if (table.has_mask(row)) {
     const uint32_t height = table.mask[row].is_rle() ? table.mask[row].height : image.height;
     table.set_xywh(row, mask_box(row_mask(table, row, image, codec), height));
   } else if (!table.pose(row).empty()) {
-    table.set_xywh(row, keypoint_box(table.pose(row)));
+    table.set_xywh(row, box_of_pose(table.pose(row)));
   } else {
     fail("{}: there is no bbox, segmentation or keypoints; give one of them", table.where(row));
   }
@@ -60,10 +61,7 @@ void complete_truth(Table& truth, size_t threads) {
   for_each_row(truth, threads, [&](size_t row, MaskCodec& codec) {
     const ImageInfo& image = truth.images[truth.image[row]];
     if (!image.listed) return;
-    if ((truth.flags[row] & kNoBox) != 0) {
-      derive_box(truth, row, image, codec);
-      if (!truth.has_mask(row)) truth.set_xywh(row, labelled_extent(truth.pose(row)));
-    }
+    if ((truth.flags[row] & kNoBox) != 0) derive_box(truth, row, image, codec, labelled_extent);
     if (!no_areas && (truth.flags[row] & kNoArea) == 0) return;
     const bool drawable = truth.has_mask(row) && (truth.mask[row].is_rle() || image.height > 0);
     truth.area[row] = drawable ? pixels_of(truth, row, image, codec) : truth.xywh(row).area();
@@ -87,7 +85,7 @@ void complete_detections(Table& found, const Table& truth, bool mask_area, size_
     if (by_pose && !found.pose(row).empty()) {
       found.set_xywh(row, keypoint_box(found.pose(row)));
     } else if (lacks_box(found.flags[row])) {
-      derive_box(found, row, image, codec);
+      derive_box(found, row, image, codec, keypoint_box);
     }
     if (by_mask || by_pose) {
       found.area[row] = by_mask && found.has_mask(row) ? pixels_of(found, row, image, codec)
