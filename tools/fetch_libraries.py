@@ -5,9 +5,11 @@ Usage: fetch_libraries.py GROUP FOLDER
 
 import asyncio
 import importlib.util
+import os
 import platform
 import subprocess
 import sys
+import traceback
 from pathlib import Path
 
 # Name: (version, build on x86-64 Linux). A build is pinned where its binary ships in the wheel:
@@ -68,4 +70,14 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    status = 0
+    try:
+        main()
+    except Exception:
+        traceback.print_exc()
+        status = 1
+    # rattler's threads cannot be joined, and crash the process if they call into Python while it
+    # shuts down (PyO3/pyo3-async-runtimes#40). So leave without shutting it down.
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)
