@@ -19,14 +19,14 @@ class PythonBackend : public Backend {
     }
   }
   ~PythonBackend() override {
-    const nb::gil_scoped_acquire gil;
+    const Locked locked;
     run_.reset();
   }
 
   [[nodiscard]] std::vector<int64_t> input_shape() const override { return input_shape_; }
   [[nodiscard]] std::string description() const override { return description_; }
   [[nodiscard]] std::vector<Tensor> run(const Tensor& input) override {
-    const nb::gil_scoped_acquire gil;
+    const Locked locked;
     return to_tensors(run_(to_numpy_view(input)));
   }
 

@@ -9,7 +9,7 @@ namespace boresight::python {
 /// A reference that may be dropped without the GIL.
 inline std::shared_ptr<nb::object> hold(nb::handle object) {
   return {new nb::object(nb::borrow(object)), [](const nb::object* held) {
-            const nb::gil_scoped_acquire gil;
+            const Locked locked;
             delete held;
           }};
 }
@@ -26,7 +26,7 @@ class PythonCommunicator : public Communicator {
   [[nodiscard]] int size() const override { return size_; }
   std::vector<std::string> all_gather(std::string_view bytes) override {
     if (size_ == 1) return Communicator::all_gather(bytes);
-    const nb::gil_scoped_acquire gil;
+    const Locked locked;
     std::vector<std::string> all;
     for (const nb::handle item :
          object_->attr("all_gather")(nb::bytes(bytes.data(), bytes.size()))) {

@@ -14,4 +14,5 @@ NB_MODULE(_core, module) {             // NOLINT(performance-unnecessary-value-p
 #define BORESIGHT_ENTRY(name) boresight::python::bind_##name(module);
 #include "modules.inc"
 #undef BORESIGHT_ENTRY
+  boresight::python::guard_exit();
 }

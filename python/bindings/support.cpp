@@ -49,11 +49,6 @@ To* gather_elements(const HostArray& array, size_t axis, const From* from, To* t
 
 }  // namespace
 
-void raise_pending_signal() {
-  const nb::gil_scoped_acquire gil;
-  if (PyErr_CheckSignals() != 0) throw nb::python_error();
-}
-
 std::optional<Id> to_id(nb::handle object) {
   int64_t integer = 0;
   if (PyLong_CheckExact(object.ptr()) && nb::try_cast(object, integer)) return Id(integer);

@@ -9,22 +9,13 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include "bindings/gil.h"
 #include "boresight/core/id.h"
-#include "boresight/core/interrupt.h"
 
 namespace boresight::python {
 
 namespace nb = nanobind;
 using namespace nb::literals;
-
-void raise_pending_signal();
-
-/// Releases the GIL for its scope, during which Ctrl-C still raises KeyboardInterrupt.
-class Unlocked {
-  detail::InterruptScope interrupts_{raise_pending_signal};
-  nb::gil_scoped_release release_;
-};
-using ReleaseGil = nb::call_guard<Unlocked>;
 
 /// From an int, a float, a str, or an array of one element. Empty for anything else.
 [[nodiscard]] std::optional<Id> to_id(nb::handle object);

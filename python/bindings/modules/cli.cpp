@@ -14,19 +14,19 @@ detail::Extensions python_extensions() {
   detail::Extensions extensions;
   extensions.open_backend = [](const std::string& backend, const std::filesystem::path& model,
                                const BackendOptions& options) {
-    const nb::gil_scoped_acquire gil;
+    const Locked locked;
     const nb::object open = nb::module_::import_("boresight._backends").attr("open_backend");
     return to_backend(open(model, "backend"_a = backend, "provider"_a = options.provider,
                            "threads"_a = options.threads));
   };
   extensions.join_ranks = [] {
-    const nb::gil_scoped_acquire gil;
+    const Locked locked;
     const nb::object join = nb::module_::import_("boresight.torch").attr("init_distributed");
     return std::make_shared<PythonCommunicator>(join("backend"_a = "gloo"));
   };
   extensions.make_quantizer = [](const std::string& backend, const std::filesystem::path& model,
                                  int threads) {
-    const nb::gil_scoped_acquire gil;
+    const Locked locked;
     const nb::object make = nb::module_::import_("boresight._quantize").attr("make_quantizer");
     return to_quantizer(make(backend, model, threads));
   };

@@ -77,7 +77,7 @@ struct PythonMemory {
   WritableArray array;
 
   void operator()(void* /*memory*/) {
-    const nb::gil_scoped_acquire gil;
+    const Locked locked;
     array = {};
     object.reset();
   }
@@ -85,7 +85,7 @@ struct PythonMemory {
 
 std::shared_ptr<void> allocate_in_python(const ClipDataset& clips, nb::handle allocate,
                                          size_t count) {
-  const nb::gil_scoped_acquire gil;
+  const Locked locked;
   PythonMemory memory = {allocate(count)};
   const bool usable = nb::try_cast(memory.object, memory.array, false) && memory.array.is_valid() &&
                       memory.array.dtype() == pixel_dtype(clips) &&

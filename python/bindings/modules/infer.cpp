@@ -118,7 +118,7 @@ Prediction predict_folder(const Detector& self, const std::filesystem::path& ima
   for (const auto& [id, name] : categories) options.categories.push_back({id, name});
   if (!progress.is_none()) {
     options.progress = [progress](size_t done, size_t total) {
-      const nb::gil_scoped_acquire gil;
+      const Locked locked;
       progress(done, total);
     };
   }

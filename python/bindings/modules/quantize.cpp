@@ -13,23 +13,23 @@ class PythonQuantizer : public detail::Quantizer {
  public:
   explicit PythonQuantizer(nb::object adapter) : adapter_(std::move(adapter)) {}
   ~PythonQuantizer() override {
-    const nb::gil_scoped_acquire gil;
+    const Locked locked;
     if (!nb::steal(PyObject_CallMethod(adapter_.ptr(), "close", nullptr)).is_valid())
       PyErr_WriteUnraisable(adapter_.ptr());
     adapter_.reset();
   }
 
   std::shared_ptr<Backend> original() override {
-    const nb::gil_scoped_acquire gil;
+    const Locked locked;
     return to_backend(adapter_.attr("original"));
   }
   uint64_t original_bytes() override {
-    const nb::gil_scoped_acquire gil;
+    const Locked locked;
     return nb::cast<uint64_t>(adapter_.attr("original_bytes"));
   }
 
   detail::Choices calibrate(std::span<const Tensor> batches) override {
-    const nb::gil_scoped_acquire gil;
+    const Locked locked;
     nb::list arrays;
     for (const Tensor& batch : batches) arrays.append(to_numpy_view(batch));
     const nb::object layers = adapter_.attr("calibrate")(arrays);
@@ -44,12 +44,12 @@ class PythonQuantizer : public detail::Quantizer {
   }
 
   std::string build(const detail::Int8Recipe& recipe) override {
-    const nb::gil_scoped_acquire gil;
+    const Locked locked;
     const auto file = nb::cast<nb::bytes>(adapter_.attr("build")(recipe.method, recipe.layers));
     return {file.c_str(), file.size()};
   }
   std::shared_ptr<Backend> open(std::string_view file) override {
-    const nb::gil_scoped_acquire gil;
+    const Locked locked;
     return to_backend(adapter_.attr("open")(nb::bytes(file.data(), file.size())));
   }
 
@@ -62,12 +62,12 @@ std::pair<std::string, std::string> quantize_with(nb::handle make, detail::Quant
                                                   nb::handle progress) {
   if (!progress.is_none()) {
     options.progress = [progress](const std::string& step) {
-      const nb::gil_scoped_acquire gil;
+      const Locked locked;
       progress(step);
     };
   }
   const auto make_quantizer = [make](const detail::Target& target) {
-    const nb::gil_scoped_acquire gil;
+    const Locked locked;
     return to_quantizer(make(target.backend));
   };
   const Unlocked unlocked;

@@ -22,7 +22,7 @@ class PythonHook : public Hook {
         0) {
       return {};
     }
-    const nb::gil_scoped_acquire gil;
+    const Locked locked;
     try {
       const nb::object result = (*function_)(nb::cast(event, nb::rv_policy::copy));
       return nb::isinstance<Due>(result) ? nb::cast<Due>(result) : Due();
@@ -94,7 +94,7 @@ void bind_run_options(nb::module_& module) {
 void construct_run(Run* self, const std::filesystem::path& folder, RunOptions options,
                    nb::handle communicator, nb::handle print) {
   options.print = [function = hold(print)](std::string_view text) {
-    const nb::gil_scoped_acquire gil;
+    const Locked locked;
     try {
       (*function)(from_id(std::string(text)));
     } catch (const nb::python_error& error) {
@@ -177,7 +177,7 @@ void bind_train_run(nb::module_& module) {
           "defer",
           [](Run& self, nb::handle collect) {
             self.defer([function = hold(collect)] {
-              const nb::gil_scoped_acquire gil;
+              const Locked locked;
               (*function)();
             });
           },

@@ -1,0 +1,57 @@
+// Before 3.14, an exiting Python ends any other thread that wants the GIL by unwinding its stack.
+// C++ does not survive that: it aborts at a noexcept frame, at a catch (...), or on giving back a
+// GIL that it does not hold. At each of these the thread sleeps instead, as later Pythons make it.
+#include "bindings/gil.h"
+
+#include <unistd.h>
+
+#include <atomic>
+#include <cstdlib>
+#include <exception>
+#include <thread>
+
+namespace boresight::python {
+namespace {
+
+std::atomic<std::thread::id> exiting_thread;
+std::atomic<std::terminate_handler> usual_terminate = std::abort;
+
+bool python_is_finalizing() {
+#if PY_VERSION_HEX >= 0x030D0000
+  return Py_IsFinalizing() != 0;
+#else
+  return _Py_IsFinalizing() != 0;
+#endif
+}
+
+void begin_exit() {
+  if (exiting_thread.exchange(std::this_thread::get_id()) != std::thread::id()) return;
+  usual_terminate = std::set_terminate([] {
+    halt_if_abandoned();
+    usual_terminate.load()();
+  });
+}
+
+}  // namespace
+
+void guard_exit() {
+  nanobind::module_::import_("atexit").attr("register")(nanobind::cpp_function(begin_exit));
+  nanobind::register_exception_translator([](const std::exception_ptr& thrown, void* /*payload*/) {
+    halt_if_abandoned();
+    std::rethrow_exception(thrown);
+  });
+}
+
+void halt_if_abandoned() {
+  if (!python_is_finalizing()) return;
+  const std::thread::id exiting = exiting_thread;
+  if (exiting == std::thread::id() || exiting == std::this_thread::get_id()) return;
+  for (;;) pause();
+}
+
+void raise_pending_signal() {
+  const Locked locked;
+  if (PyErr_CheckSignals() != 0) throw nanobind::python_error();
+}
+
+}  // namespace boresight::python

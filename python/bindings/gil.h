@@ -1,0 +1,43 @@
+// Releasing and retaking the GIL.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include "boresight/core/interrupt.h"
+
+namespace boresight::python {
+
+/// Keeps daemon threads from aborting the process as Python exits. Call it once, after every other
+/// exception translator is registered.
+void guard_exit();
+
+/// Never returns if another thread is shutting Python down.
+void halt_if_abandoned();
+
+void raise_pending_signal();
+
+/// Holds the GIL for its scope.
+class Locked {
+  struct Entry {
+    Entry() { halt_if_abandoned(); }
+  };
+
+ public:
+  Locked() = default;
+  ~Locked() { halt_if_abandoned(); }
+  Locked(const Locked&) = delete;
+  Locked& operator=(const Locked&) = delete;
+
+ private:
+  Entry before_;
+  nanobind::gil_scoped_acquire acquire_;
+};
+
+/// Releases the GIL for its scope, during which Ctrl-C still raises KeyboardInterrupt.
+class Unlocked {
+  detail::InterruptScope interrupts_{raise_pending_signal};
+  nanobind::gil_scoped_release release_;
+};
+using ReleaseGil = nanobind::call_guard<Unlocked>;
+
+}  // namespace boresight::python
