@@ -82,6 +82,19 @@ TEST(File, WritingReplacesWholeAndLeavesNothingElse) {
               HasSubstr("/b: cannot open"));
 }
 
+TEST(File, AnOutputIsCheckedWithoutBeingCreated) {
+  const TemporaryFolder folder;
+  const auto file = folder.write("a.txt", "kept");
+  require_creatable(file);
+  require_creatable("/dev/null");
+  require_creatable(folder.path() / "new/b.txt");
+  require_creatable(folder.path(), true);
+  EXPECT_THAT(error_of([&] { require_creatable(file, true); }), HasSubstr("a.txt: cannot create"));
+  EXPECT_THAT(error_of([&] { require_creatable(file / "b/c"); }), HasSubstr("c: cannot create"));
+  EXPECT_EQ(read_file(file), "kept");
+  EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder.path()), {}), 1);
+}
+
 TEST(Parallel, NestedLoopsRunEveryTaskOnce) {
   std::vector<int> calls(400);
   parallel_for(20, 4, [&](size_t i, size_t) {

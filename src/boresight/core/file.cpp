@@ -116,6 +116,24 @@ void write_file(const std::filesystem::path& path, std::string_view bytes) {
   sync_folder(target.parent_path());
 }
 
+void require_creatable(const std::filesystem::path& path, bool folder) {
+  namespace fs = std::filesystem;
+  const auto require = [&](const fs::path& place) {
+    if (access(place.c_str(), W_OK) != 0) fail_file(path, "create");
+  };
+  std::error_code error;
+  if (!folder && fs::exists(path, error)) {
+    require(path);
+    // write_file puts the new file beside the old one first.
+    if (fs::is_regular_file(path, error)) require(fs::canonical(path, error).parent_path());
+    return;
+  }
+  fs::path existing = fs::absolute(path);
+  while (!fs::exists(existing, error) && existing.has_relative_path())
+    existing = existing.parent_path();
+  require(existing / ".");
+}
+
 void sync_folder(const std::filesystem::path& folder) {
   File(folder, O_RDONLY | O_DIRECTORY).sync();
 }

@@ -40,6 +40,9 @@ class File {
 /// A pipe or a device, such as /dev/stdout, is written to directly.
 void write_file(const std::filesystem::path& path, std::string_view bytes);
 
+/// Throws unless a file or a folder could be written at `path`. Call it before long work.
+void require_creatable(const std::filesystem::path& path, bool folder = false);
+
 /// Makes the creations and renames in a folder durable.
 void sync_folder(const std::filesystem::path& folder);
 

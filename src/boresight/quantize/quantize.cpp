@@ -1,7 +1,5 @@
 #include "boresight/quantize/quantize.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 
 #include "boresight/core/error.h"
@@ -34,9 +32,7 @@ void check_output(const QuantizeOptions& options) {
     if (fs::equivalent(input, options.out, absent))
       fail("{}: the output would overwrite the input; choose another name", name);
   }
-  fs::path folder = fs::absolute(options.out).parent_path();
-  while (!fs::exists(folder)) folder = folder.parent_path();
-  if (access((folder / ".").c_str(), W_OK) != 0) fail_file(options.out, "write");
+  require_creatable(options.out);
 }
 
 void check_options(const QuantizeOptions& options) {

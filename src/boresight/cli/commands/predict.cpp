@@ -1,7 +1,5 @@
 #include "boresight/infer/predict.h"
 
-#include <unistd.h>
-
 #include <cstdlib>
 #include <sstream>
 
@@ -9,6 +7,7 @@
 #include "boresight/cli/extensions.h"
 #include "boresight/cli/progress_bar.h"
 #include "boresight/cli/scoring.h"
+#include "boresight/core/file.h"
 #include "boresight/core/json_writer.h"
 #include "boresight/core/parallel.h"
 #include "boresight/core/text.h"
@@ -32,16 +31,6 @@ PredictOptions predict_options_from(const Invocation& call) {
     if (call.has(flag) && !call.has("--gt")) fail("{} needs scores; give --gt as well", flag);
   }
   return options;
-}
-
-void require_creatable(const std::filesystem::path& out, bool folder) {
-  const std::filesystem::path whole = absolute(out);
-  std::filesystem::path existing = whole;
-  std::error_code error;
-  while (!exists(existing, error) && existing.has_relative_path())
-    existing = existing.parent_path();
-  if (folder || existing != whole) existing /= ".";
-  if (access(existing.c_str(), W_OK) != 0) fail_file(out, "create");
 }
 
 // So that a long run is not lost at its end, and no input with it.
