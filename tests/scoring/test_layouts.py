@@ -101,6 +101,22 @@ def test_an_empty_first_category_is_not_taken_for_a_class(data):
     data.check(gt, save(data.dt, json.dumps(named)), result_classes="name")
 
 
+def test_a_shared_name_means_the_category_that_has_objects(data):
+    data.truth["categories"] += [{"id": 90, "name": NAMES[3]}, {"id": 91, "name": NAMES[3]}]
+    data.truth["categories"] += [{"id": 92, "name": "unseen"}, {"id": 93, "name": "unseen"}]
+    named = [r | {"category_id": NAMES[r["category_id"]]} for r in data.results]
+    forms = [
+        (save(data.dt, json.dumps(named)), {"result_classes": "name"}),
+        (data.voc("found", data.results), {}),
+    ]
+    for found, settings in forms:
+        data.check(save(data.gt, json.dumps(data.truth)), found, **settings)
+    data.truth["annotations"][0]["category_id"] = 91
+    for found, settings in forms:
+        with pytest.raises(boresight.InvalidInput, match=NAMES[3]):
+            boresight.evaluate(save(data.gt, json.dumps(data.truth)), found, **settings)
+
+
 def test_yolo_classes_that_are_ids(data):
     def with_ids(rows):
         return "\n".join(" ".join([str(list(NAMES)[int(r[0])]), *r[1:]]) for r in rows)

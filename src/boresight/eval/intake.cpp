@@ -73,16 +73,6 @@ void resolve_images(Intake& in, const Truth& truth, Protocol::UnknownImages poli
   }
 }
 
-// Roboflow adds an empty category 0, often with the name of a real one.
-void drop_empty_namesakes(std::vector<uint32_t>& listed, const Table& truth) {
-  const auto is_namesake = [&](uint32_t other) {
-    return truth.categories[other].name == truth.categories[listed[0]].name;
-  };
-  if (listed.size() > 1 && std::any_of(listed.begin() + 1, listed.end(), is_namesake) &&
-      !truth.categories_in_use()[listed[0]])
-    listed.erase(listed.begin());
-}
-
 // The truth table's category for each of `found`'s, or kNone.
 std::vector<uint32_t> translate_categories(const Table& found, const Table& truth,
                                            const std::string& mode) {
@@ -95,7 +85,10 @@ std::vector<uint32_t> translate_categories(const Table& found, const Table& trut
     std::sort(listed.begin(), listed.end(), [&](uint32_t a, uint32_t b) {
       return truth.category_ids[a] < truth.category_ids[b];
     });
-    if (mode == "name") drop_empty_namesakes(listed, truth);
+    if (mode == "name") {
+      const std::vector<bool> passed_over = truth.empty_namesakes();
+      std::erase_if(listed, [&](uint32_t category) { return passed_over[category]; });
+    }
     for (size_t i = 0; i < listed.size(); ++i) {
       const Id key = mode == "name" ? Id(truth.categories[listed[i]].name)
                                     : Id(i + (mode == "index1" ? 1 : 0));

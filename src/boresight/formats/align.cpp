@@ -1,7 +1,6 @@
 #include "boresight/formats/align.h"
 
 #include <algorithm>
-#include <set>
 
 #include "boresight/core/text.h"
 #include "boresight/formats/text_folder.h"
@@ -36,17 +35,12 @@ class Lookup {
   std::map<Id, uint32_t> indices_;
 };
 
-// Roboflow adds an empty category 0, often with the name of a real one.
 Lookup categories_by_name(const Table& truth) {
-  const std::vector<bool> used = truth.categories_in_use();
-  std::set<std::string> taken;
-  for (size_t i = 0; i < used.size(); ++i) {
-    if (used[i]) taken.insert(truth.categories[i].name);
-  }
+  const std::vector<bool> passed_over = truth.empty_namesakes();
   Lookup names;
-  for (uint32_t i = 0; i < used.size(); ++i) {
+  for (uint32_t i = 0; i < passed_over.size(); ++i) {
     const std::string& name = truth.categories[i].name;
-    if (!name.empty() && (used[i] || !taken.contains(name))) names.add(name, i);
+    if (!name.empty() && !passed_over[i]) names.add(name, i);
   }
   return names;
 }

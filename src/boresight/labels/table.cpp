@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <unordered_map>
 #include <utility>
 
 #include "boresight/core/text.h"
@@ -98,6 +99,24 @@ std::vector<bool> Table::categories_in_use() const {
   std::vector<bool> used(categories.size());
   for (const uint32_t index : category) used[index] = true;
   return used;
+}
+
+std::vector<bool> Table::empty_namesakes() const {
+  std::vector<bool> empty(categories.size());
+  std::vector<bool> used;  // Filled only if names repeat, for that reads every row.
+  std::unordered_map<std::string_view, size_t> meanings;
+  for (size_t i = 0; i < categories.size(); ++i) {
+    if (categories[i].name.empty()) continue;
+    const auto [meaning, is_new] = meanings.try_emplace(categories[i].name, i);
+    if (is_new) continue;
+    if (used.empty()) used = categories_in_use();
+    if (used[meaning->second]) {
+      empty[i] = !used[i];
+    } else {
+      empty[std::exchange(meaning->second, i)] = true;
+    }
+  }
+  return empty;
 }
 
 void Table::rename_images(const Renaming& rename) {

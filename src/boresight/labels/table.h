@@ -140,6 +140,9 @@ struct Table {
 
   /// For each category, whether a row has it.
   [[nodiscard]] std::vector<bool> categories_in_use() const;
+  /// For each category, whether it has no rows and its name means another: one with rows, or else
+  /// a later one. Roboflow adds an empty category 0, often with the name of a real one.
+  [[nodiscard]] std::vector<bool> empty_namesakes() const;
 
   /// "dt.json: record 5 (image_id 1, category_id 2)", counting from 1.
   [[nodiscard]] std::string where(size_t row) const;
