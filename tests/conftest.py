@@ -1,4 +1,7 @@
 import os
+import sys
+
+import pytest
 
 # The tools that we test against send nothing anywhere, here or in the processes that tests start.
 os.environ.update(
@@ -7,3 +10,10 @@ os.environ.update(
     WANDB_MODE="offline",
     OMP_NUM_THREADS="1",
 )
+
+
+@pytest.fixture(autouse=True)
+def seeded_torch():
+    """So that what a test draws does not depend on the tests before it."""
+    if torch := sys.modules.get("torch"):
+        torch.manual_seed(0)

@@ -1,5 +1,6 @@
 """The Lightning callback and the MMEngine hook, in the real trainers."""
 
+import uuid
 from types import SimpleNamespace
 
 import boresight.torch
@@ -170,6 +171,9 @@ def mmengine_runner(folder, train_cfg, fail_in_validation=None, **options):
         default_hooks={"checkpoint": saving},
         custom_hooks=[hook],
         log_level="ERROR",
+        # Unnamed runners that start in the same second share their state, best score included.
+        experiment_name=uuid.uuid4().hex,
+        randomness={"seed": 0},
         **options,
     )
     return runner, hook
