@@ -36,10 +36,6 @@ void begin_exit() {
 
 void guard_exit() {
   nanobind::module_::import_("atexit").attr("register")(nanobind::cpp_function(begin_exit));
-  nanobind::register_exception_translator([](const std::exception_ptr& thrown, void* /*payload*/) {
-    halt_if_abandoned();
-    std::rethrow_exception(thrown);
-  });
 }
 
 void halt_if_abandoned() {

@@ -7,8 +7,7 @@
 
 namespace boresight::python {
 
-/// Keeps daemon threads from aborting the process as Python exits. Call it once, after every other
-/// exception translator is registered.
+/// Keeps daemon threads from aborting the process as Python exits. Call it once, on import.
 void guard_exit();
 
 /// Never returns if another thread is shutting Python down.

@@ -1,4 +1,4 @@
-// What every binding needs: releasing the GIL, and converting ids and arrays.
+// What every binding needs: converting ids and arrays.
 #pragma once
 
 #include <nanobind/nanobind.h>

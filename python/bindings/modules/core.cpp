@@ -26,6 +26,7 @@ std::optional<nb::ndarray<nb::numpy, const double>> array_view(const Array& arra
 
 // The classes live in boresight._errors, where they can have Python's own as second bases.
 void translate_error(const std::exception_ptr& thrown, void* /*payload*/) {
+  halt_if_abandoned();  // nanobind's catch (...) also catches the unwinding of a daemon thread.
   const auto raise = [](const char* name, const Error& error, auto... leading) {
     const std::string_view text = error.what();
     const nb::object type = nb::module_::import_("boresight._errors").attr(name);
