@@ -1,28 +1,70 @@
-"""The names that Ultralytics takes from faster-coco-eval."""
+"""faster-coco-eval's two classes. What they lack is passed on to that package, if installed."""
 
+import copy
+import functools
 import logging
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from boresight._errors import Error
-from boresight.compat import coco
-from boresight.compat._files import PendingTruth
+from boresight import _core
+from boresight._errors import Error, InvalidInput
+from boresight.compat import coco, cocoeval
+from boresight.compat._files import PendingTruth, parse
+from boresight.compat._installed import installed_class, installed_member
 from boresight.compat._summary import Statistic, at_one_cap
-from boresight.compat.cocoeval import COCOeval
 
 _LOG = logging.getLogger("boresight.compat")
+_IOU_TYPES = ("bbox", "segm", "keypoints")
 
 
-class COCO(coco.COCO):
+class _PassingOn(type):
+    def __getattr__(cls, name: str) -> Any:
+        return installed_member("coco", "COCO", name).__get__(None, cls)
+
+
+def _taking_none(method: Callable[..., Any]) -> Any:
+    """In faster-coco-eval None stands for no filter. In pycocotools it matches nothing."""
+
+    @functools.wraps(method)
+    def lenient(self: Any, *arguments: Any, **keywords: Any) -> Any:
+        # The fourth is `iscrowd`, whose None means the same in both.
+        filters = (() if one is None else one for one in arguments[:3])
+        given = {name: one for name, one in keywords.items() if one is not None}
+        return method(self, *filters, *arguments[3:], **given)
+
+    lenient._same_as = method  # type: ignore[attr-defined]
+    return lenient
+
+
+class COCO(coco.COCO, metaclass=_PassingOn):
     """Logs where pycocotools prints."""
 
+    getAnnIds = _taking_none(coco.COCO.getAnnIds)
+    getCatIds = _taking_none(coco.COCO.getCatIds)
+    getImgIds = _taking_none(coco.COCO.getImgIds)
+    loadAnns = _taking_none(coco.COCO.loadAnns)
+    loadCats = _taking_none(coco.COCO.loadCats)
+    loadImgs = _taking_none(coco.COCO.loadImgs)
+
     def __init__(
-        self, annotation_file: Any = None, *, print_function: Callable[[Any], object] = _LOG.debug
+        self,
+        annotation_file: Any = None,
+        use_deepcopy: bool = False,
+        print_function: Callable[[Any], object] = _LOG.debug,
     ) -> None:
         self.print_function = print_function
-        super().__init__(annotation_file)
+        self.use_deepcopy = use_deepcopy
+        self.annotation_file = annotation_file
+        super().__init__(copy.deepcopy(annotation_file) if use_deepcopy else annotation_file)
+
+    def __getattr__(self, name: str) -> Any:
+        return installed_member("coco", "COCO", name).__get__(self, type(self))
+
+    def __iter__(self) -> Iterator[tuple[str, Any]]:
+        yield from self.to_dict().items()
 
     def _say(self, line: object) -> None:
         self.print_function(line)
@@ -30,30 +72,99 @@ class COCO(coco.COCO):
     def _blank(self) -> "COCO":
         return COCO(print_function=self.print_function)
 
+    def loadRes(self, resFile: Any, min_score: float = 0.0) -> coco.COCO:
+        """A `min_score` other than 0 leaves out the results below it."""
+        if min_score and isinstance(resFile, str | os.PathLike):
+            resFile = parse(_core.CocoFile(resFile, truth=False))
+        elif min_score and isinstance(resFile, np.ndarray):
+            resFile = self.loadNumpyAnnotations(resFile)
+        elif getattr(self, "use_deepcopy", False):
+            resFile = copy.deepcopy(resFile)
+        if min_score:
+            resFile = [one for one in resFile if one.get("score", 1) >= min_score]
+        return coco.COCO.loadRes(self, resFile)  # `self` may be of any class.
 
-class COCOeval_faster(COCOeval):
+
+class COCOeval_faster(cocoeval.COCOeval):
     """A COCOeval whose summary is at the largest cap, and is in `stats_as_dict` too.
 
-    `lvis_style` applies LVIS's negative and non-exhaustive categories, and adds APr, APc and APf.
-    The caps stay COCO's, as in faster-coco-eval.
+    `ranges` names the area ranges, for boxes and masks. Without `use_area`, keypoint similarity
+    takes 0.53 of the box as an object's area. `lvis_style` applies LVIS's negative and
+    non-exhaustive categories, and adds APr, APc and APf. The caps stay COCO's.
+
+    With `extra_calc`, `separate_eval` or another `iouType`, the result is an evaluator of the
+    installed faster-coco-eval, since callers then read that package's own records.
     """
+
+    def __new__(cls, *arguments: Any, **keywords: Any) -> Any:
+        names = ("cocoGt", "cocoDt", "iouType", "ranges", "print_function", "extra_calc")
+        given = dict(zip(names, arguments, strict=False)) | keywords
+        ours = given.get("iouType", "segm") in _IOU_TYPES
+        ours = ours and not given.get("extra_calc") and not given.get("separate_eval")
+        if not ours and cls.__module__ == __name__:  # A subclass would lose its own methods.
+            theirs = installed_class("faster_eval_api", cls.__name__)
+            if theirs:
+                return theirs(*arguments, **keywords)
+        return super().__new__(cls)
 
     def __init__(
         self,
         cocoGt: Any = None,
         cocoDt: Any = None,
         iouType: str = "segm",
-        *,
+        ranges: Mapping[str, Sequence[float]] | None = None,
         print_function: Callable[[str], object] = _LOG.info,
+        extra_calc: bool = False,
         kpt_oks_sigmas: Any = None,
+        use_area: bool | None = True,
         lvis_style: bool = False,
+        separate_eval: bool = False,
+        boundary_dilation_ratio: float = 0.02,
+        boundary_cpu_count: int = 4,
+        rle_iou_max_workers: int = 8,
     ) -> None:
+        if extra_calc:
+            raise InvalidInput(
+                "extra_calc is left to faster-coco-eval: install it, and use this class directly. "
+                "For a subclass, call install(faster_coco_eval=False)."
+            )
         super().__init__(cocoGt, cocoDt, iouType)
         self.print_function = print_function
+        self.use_area = use_area
         self.lvis_style = lvis_style
+        self.boundary_dilation_ratio = boundary_dilation_ratio
         self.stats_as_dict: dict[str, float] = {}
         if kpt_oks_sigmas is not None:
             self.params.kpt_oks_sigmas = np.array(kpt_oks_sigmas)
+        if ranges is not None and "keypoints" not in iouType:
+            self.params.areaRng[1:] = [list(ends) for ends in ranges.values()]
+            self.params.areaRngLbl[1:] = ranges
+
+    def __getattr__(self, name: str) -> Any:
+        """Such as `extended_metrics`: from the installed evaluator, run on the same input."""
+        member = installed_member("faster_eval_api", "COCOeval_faster", name)
+        if isinstance(member, staticmethod):
+            return member.__func__
+        last, given = self._last, vars(self).get("evalImgs")
+        if self.eval and (last is None or given is not last.made.get("evalImgs")):
+            raise Error(f"{name} needs all the results in cocoDt, but evalImgs was assigned")
+        twin = installed_class("faster_eval_api", "COCOeval_faster")(
+            self.cocoGt,
+            self.cocoDt,
+            self.params.iouType,
+            print_function=_LOG.debug,
+            use_area=self.use_area,
+            lvis_style=self.lvis_style,
+            boundary_dilation_ratio=self.boundary_dilation_ratio,
+        )
+        vars(twin.params).update(copy.deepcopy(vars(self.params)))
+        if self.eval:
+            twin.run()
+        return getattr(twin, name)
+
+    @property
+    def _scale_from_box(self) -> bool:  # type: ignore[override]
+        return not self.use_area and self.params.iouType == "keypoints"
 
     @property
     def _lvis(self) -> bool:  # type: ignore[override]
@@ -118,3 +229,10 @@ class COCOeval_faster(COCOeval):
         self.evaluate()
         self.accumulate()
         self.summarize()
+
+
+class COCOeval(COCOeval_faster):
+    """Prints. It is what `init_as_pycocotools` puts in the place of pycocotools' class."""
+
+    def _say(self, line: str) -> None:
+        print(line)

@@ -65,4 +65,11 @@ for _name in (
 def untouched(instance: object, originals: dict[str, Any], names: Iterable[str]) -> bool:
     """Whether no subclass, patch or assignment has replaced any of these methods."""
     own, kind = getattr(instance, "__dict__", ()), type(instance)
-    return all(name not in own and getattr(kind, name, None) is originals[name] for name in names)
+
+    def original(name: str) -> bool:
+        # functools.wraps copies `_same_as` to a further wrapper, but not `__wrapped__`.
+        method = getattr(kind, name, None)
+        wrapped = getattr(method, "__wrapped__", None)
+        return originals[name] is (wrapped if getattr(method, "_same_as", 0) is wrapped else method)
+
+    return all(name not in own and original(name) for name in names)

@@ -14,6 +14,6 @@ def warn(message: str) -> None:
     folder, frame, level = str(Path(__file__).parent), sys._getframe(), 1
     while frame.f_back and frame.f_code.co_filename.startswith(folder):
         frame, level = frame.f_back, level + 1
-    if " --" in message or "(--" in message:
-        message += " (The flags are those of `boresight eval`.)"
+    if " --" in message or "`" in message:
+        message += " (The settings are those of boresight.evaluate.)"
     warnings.warn(message, MisleadingResultWarning, stacklevel=level)

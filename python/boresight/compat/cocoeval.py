@@ -50,6 +50,7 @@ class COCOeval:
     evalImgs: Any = OnDemand()
     _last: _Evaluation | None = None
     _lvis = False
+    _scale_from_box = False  # Whether keypoint similarity ignores `area`. The engine cannot.
 
     def __init__(self, cocoGt: Any = None, cocoDt: Any = None, iouType: str = "segm") -> None:
         self.cocoGt = cocoGt
@@ -87,7 +88,7 @@ class COCOeval:
         outcome = _engine.compare(self.cocoGt, self.cocoDt, p, self._lvis)
         self._last = last = _Evaluation(self.cocoGt, self.cocoDt, frozen(p), outcome)
         own_steps = untouched(self, _METHODS, _STEPS) and maskUtils.iou is _IOU
-        if outcome and outcome.exact and own_steps:
+        if outcome and outcome.exact and own_steps and not self._scale_from_box:
             for name in _INTERMEDIATES:
                 vars(self).pop(name, None)
             self.eval = {}
@@ -199,6 +200,8 @@ class COCOeval:
         found = _general.best_first(self._dts.get((imgId, catId), []), self.params.maxDets[-1])
         if not objects or not found:
             return []
+        if self._scale_from_box:
+            objects = [one | {"area": one["bbox"][3] * one["bbox"][2] * 0.53} for one in objects]
         return _general.keypoint_similarity(found, objects, self.params.kpt_oks_sigmas)
 
     def evaluateImg(self, imgId: Any, catId: Any, aRng: Any, maxDet: int) -> Any:
