@@ -2,7 +2,8 @@ cmake_minimum_required(VERSION 3.25)
 project(boresight VERSION 0.1.0 LANGUAGES C CXX)
 
 option(BORESIGHT_PYTHON "Build the Python extension" OFF)
-option(BORESIGHT_TESTS "Build the C++ tests and benchmarks, and fail on warnings" OFF)
+option(BORESIGHT_TESTS "Build the C++ tests and benchmarks" OFF)
+option(BORESIGHT_WERROR "Fail on compiler warnings" OFF)
 option(BORESIGHT_FUZZ "Build the libFuzzer targets (Clang only)" OFF)
 option(BORESIGHT_SYSTEM_LIBRARIES "Use installed libraries in place of the pinned ones" OFF)
 set(BORESIGHT_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
@@ -15,6 +16,7 @@ endif()
 
 include(cmake/Compiler.cmake)
 include(cmake/Libraries.cmake)
+include(cmake/Precompiled.cmake)
 include(cmake/Modules.cmake)
 
 # The one library that ships. Each module adds its objects to it.

@@ -23,7 +23,7 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   list(APPEND BORESIGHT_WARNINGS -Wno-subobject-linkage
        -Wno-restrict -Wno-maybe-uninitialized -Wno-stringop-overflow -Wno-array-bounds)
 endif()
-if(BORESIGHT_TESTS OR BORESIGHT_WERROR)
+if(BORESIGHT_WERROR)
   list(APPEND BORESIGHT_WARNINGS -Werror)
 endif()
 

@@ -23,7 +23,9 @@ function(boresight_module name)
                                        PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
   target_compile_options(${target} PUBLIC ${BORESIGHT_WARNINGS})
   target_link_libraries(${target} PUBLIC ${arg_USES} ${arg_LIBRARIES})
+  target_precompile_headers(${target} REUSE_FROM module_headers)
   set_source_files_properties(${simd_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
+                              SKIP_PRECOMPILE_HEADERS ON
                               COMPILE_OPTIONS $<$<CONFIG:None>:-O1>)
 
   target_sources(boresight PRIVATE $<TARGET_OBJECTS:${target}>)
@@ -37,6 +39,7 @@ function(boresight_module name)
     target_link_libraries(${name}_test PRIVATE
                           ${target} ${arg_TEST_USES} ${arg_TEST_LIBRARIES} third::gtest)
     target_compile_options(${name}_test PRIVATE -O0)  # Compiling the tests outlasts running them.
+    target_precompile_headers(${name}_test REUSE_FROM test_headers)
     target_compile_definitions(${name}_test PRIVATE BORESIGHT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
     add_test(NAME ${name} COMMAND ${name}_test)
     add_dependencies(cpp_tests ${name}_test)

@@ -8,6 +8,8 @@ os.environ.update(
     ORT_DISABLE_TELEMETRY="1",
     WANDB_ERROR_REPORTING="false",
     WANDB_MODE="offline",
+    YOLO_AUTOINSTALL="false",
+    YOLO_OFFLINE="true",
     OMP_NUM_THREADS="1",
 )
 

@@ -36,7 +36,7 @@ def units(build: Path) -> dict[Path, list[str]]:
     found = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
         words = shlex.split(entry["command"].replace("-isystem ", "-isystem"))
-        if "nanobind-static" not in entry["output"]:
+        if not re.search("nanobind-static|cmake_pch|empty.cpp", entry["output"]):
             found[Path(entry["file"])] = [word for word in words if FLAG.match(word)]
     covered = set().union(*(includes(file, flags) for file, flags in found.items()))
     plain = ["-std=c++20", f"-I{ROOT}/src", f"-isystem{ROOT}/build/libraries/include"]

@@ -9,6 +9,8 @@ boresight_entries(modules.inc modules)
 target_include_directories(_core PRIVATE .. ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_options(_core PRIVATE ${BORESIGHT_WARNINGS})
 target_link_libraries(_core PRIVATE boresight third::fmt)
+target_precompile_headers(_core PRIVATE <nanobind/nanobind.h> <nanobind/ndarray.h>
+                          ${BORESIGHT_STANDARD_HEADERS})
 set_target_properties(_core PROPERTIES INSTALL_RPATH "$ORIGIN/lib" UNITY_BUILD_BATCH_SIZE 3)
 
 # A checkout imports the package from its source folder; a wheel gets these two files installed.

@@ -102,7 +102,7 @@ class AnnotationDicts {
     if (selection_.type == detail::IouType::kMask) read_mask(field(record, keys().mask));
     if (selection_.type == detail::IouType::kPose) {
       append_numbers(field(record, keys().pose), true);
-      table_.keypoints.emplace_back(table_.arena->copy<double>(numbers_));
+      table_.keypoints.emplace_back(table_.arena.copy<double>(numbers_));
     }
     if (truth_) return read_flags(record);
     table_.score.push_back(finite(field(record, keys().score)));
@@ -135,7 +135,7 @@ class AnnotationDicts {
         require(static_cast<double>(numbers_.size() - start) == numbers_[start - 1]);
       }
       require(!numbers_.empty());
-      return table_.mask.push_back(detail::MaskCodec::store_polygons(numbers_, *table_.arena));
+      return table_.mask.push_back(detail::MaskCodec::store_polygons(numbers_, table_.arena));
     }
     const nb::object size = field(mask, keys().size);
     const nb::object counts = field(mask, keys().counts);
@@ -143,8 +143,8 @@ class AnnotationDicts {
     const double width = finite(size[1]);
     const std::optional<std::string_view> text = characters_of(counts);
     if (!text) append_numbers(counts);
-    table_.mask.push_back(text ? codec_.store_text(*text, height, width, *table_.arena)
-                               : codec_.store_counts(numbers_, height, width, *table_.arena));
+    table_.mask.push_back(text ? codec_.store_text(*text, height, width, table_.arena)
+                               : codec_.store_counts(numbers_, height, width, table_.arena));
   }
 
   struct Keys {

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "bindings/support.h"
+#include "boresight/core/settings.h"
 #include "boresight/eval/evaluator.h"
 #include "boresight/labels/labels.h"
-#include "boresight/metrics/settings.h"
 
 namespace boresight::python {
 

@@ -5,7 +5,8 @@ list(REMOVE_ITEM others cli)
 boresight_module(cli USES ${others} LIBRARIES third::cli11)
 boresight_entries(commands.inc commands)
 # CLI11 is slow to optimise, and runs once.
-set_source_files_properties(cli.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(cli.cpp PROPERTIES COMPILE_OPTIONS -O0
+  SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
 
 if(NOT SKBUILD)
   add_executable(boresight_program main.cpp)

@@ -4,7 +4,7 @@
 #include "boresight/analysis/compare.h"
 #include "boresight/cli/command.h"
 #include "boresight/core/scores.h"
-#include "boresight/metrics/setting_spec.h"
+#include "boresight/core/setting_spec.h"
 
 namespace boresight::detail {
 

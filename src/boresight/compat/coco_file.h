@@ -4,7 +4,7 @@
 #include <map>
 #include <optional>
 
-#include "boresight/formats/input.h"
+#include "boresight/io/input.h"
 #include "boresight/labels/instances.h"
 
 namespace boresight::detail {

@@ -59,27 +59,30 @@ void prefault([[maybe_unused]] std::span<const std::byte> memory) {
 
 void* Arena::take(size_t bytes) {
   bytes = round_up(bytes, 8);
-  while (blocks_.empty() || used_ + bytes > blocks_.back().size()) {
+  while (blocks_.empty() || used_ + bytes > blocks_.back()->size()) {
     if (spare_.empty()) {
       const size_t grown =
-          blocks_.empty() ? 4096 : std::min(blocks_.back().size() * 4, kHugePage / 2);
-      prefault(std::as_bytes(std::span(spare_.emplace_back(std::max(bytes, grown)))));
+          blocks_.empty() ? 4096 : std::min(blocks_.back()->size() * 4, kHugePage / 2);
+      spare_.push_back(std::make_shared<Column<char>>(std::max(bytes, grown)));
+      prefault(std::as_bytes(std::span(*spare_.back())));
     }
     blocks_.push_back(std::move(spare_.back()));
     spare_.pop_back();
     used_ = 0;
   }
-  return blocks_.back().data() + std::exchange(used_, used_ + bytes);
+  return blocks_.back()->data() + std::exchange(used_, used_ + bytes);
 }
 
 void Arena::recycle() {
-  for (Column<char>& block : blocks_) spare_.push_back(std::move(block));
+  for (auto& block : blocks_) {
+    if (is_unshared(block)) spare_.push_back(std::move(block));
+  }
   blocks_.clear();
 }
 
 void Arena::absorb(Arena&& other) {
   const size_t mine = blocks_.size();
-  for (Column<char>& block : other.blocks_) blocks_.push_back(std::move(block));
+  for (auto& block : other.blocks_) blocks_.push_back(std::move(block));
   if (mine == 0) {
     used_ = other.used_;
   } else {

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstring>
+#include <memory>
 #include <span>
 #include <utility>
 #include <vector>
@@ -45,9 +46,24 @@ void append(Column<T>& column, std::span<const std::type_identity_t<T>> values) 
   std::memcpy(column.data() + column.size() - values.size(), values.data(), values.size_bytes());
 }
 
-/// Hands out memory that stays in place until the arena is destroyed. Not thread-safe.
+/// Whether no other pointer shares the value, so that it may be written to. The temporary's release
+/// orders those writes after the reads of the threads that shared it; use_count() alone does not.
+template <typename T>
+[[nodiscard]] bool is_unshared(const std::shared_ptr<T>& pointer) {
+  return std::shared_ptr<T>(pointer).use_count() == 2;
+}
+
+/// Hands out memory that stays in place while the arena or a copy of it lives. Not thread-safe, but
+/// a copy may go to another thread: it shares what was handed out, and hands out none of the same.
 class Arena {
  public:
+  Arena() = default;
+  Arena(const Arena& other) : blocks_(other.blocks_), used_(kFull) {}
+  Arena(Arena&&) noexcept = default;
+  Arena& operator=(const Arena& other) { return *this = Arena(other); }
+  Arena& operator=(Arena&&) noexcept = default;
+  ~Arena() = default;
+
   /// Uninitialised, and aligned to 8 bytes.
   template <typename T>
   [[nodiscard]] std::span<T> allocate(size_t count) {
@@ -63,14 +79,16 @@ class Arena {
 
   /// Takes over `other`'s memory, which stays in place.
   void absorb(Arena&& other);
-  /// Takes back all that it handed out, to hand it out again.
+  /// Takes back all that it handed out, to hand it out again unless a copy shares it.
   void recycle();
 
  private:
+  static constexpr size_t kFull = size_t{1} << 62;
+
   void* take(size_t bytes);
 
-  std::vector<Column<char>> blocks_;
-  std::vector<Column<char>> spare_;
+  std::vector<std::shared_ptr<Column<char>>> blocks_;
+  std::vector<std::shared_ptr<Column<char>>> spare_;
   size_t used_ = 0;  // Of the last block.
 };
 

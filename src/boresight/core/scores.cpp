@@ -29,7 +29,9 @@ std::string Scores::to_json() const {
     json.key(row.name);
     write(row.metrics);
   }
-  return json.end_object().key("warnings").array(warnings).end_object().take();
+  json.end_object().key("warnings").array(warnings);
+  if (!notes.empty()) json.key("notes").array(notes);
+  return json.end_object().take();
 }
 
 }  // namespace boresight

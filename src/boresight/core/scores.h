@@ -45,13 +45,17 @@ struct Scores {
   Array recall;
   Array scores;
 
+  /// What was decided or passed over in reading the files, such as the split. None is a problem.
+  std::vector<std::string> notes;
+  std::vector<ClassScores> per_video;  ///< Tracking: each sequence's metrics.
+
   /// Throws InvalidInput, listing the names, if there is no such metric.
   [[nodiscard]] const Metric& metric(std::string_view name) const;
   [[nodiscard]] std::optional<double> operator[](std::string_view name) const {
     return metric(name).value;
   }
 
-  /// One object: protocol, metrics, per_class, warnings and, where there are any, stats.
+  /// One object: protocol, metrics, per_class, warnings and, where there are any, stats and notes.
   [[nodiscard]] std::string to_json() const;
 };
 

@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "boresight/core/error.h"
+
 namespace boresight::detail {
 
 // fmt's implementation is compiled once, in text.cpp. Include <fmt/format.h> nowhere else.

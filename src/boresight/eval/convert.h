@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "boresight/metrics/setting_spec.h"
+#include "boresight/core/setting_spec.h"
 
 namespace boresight::detail {
 

@@ -8,8 +8,8 @@
 
 #include "boresight/core/error.h"
 #include "boresight/core/scores.h"
+#include "boresight/core/settings.h"
 #include "boresight/labels/labels.h"
-#include "boresight/metrics/settings.h"
 
 namespace boresight {
 

@@ -4,10 +4,10 @@
 #include <numeric>
 #include <utility>
 
+#include "boresight/core/setting_spec.h"
 #include "boresight/core/text.h"
-#include "boresight/formats/text_folder.h"
+#include "boresight/io/file_names.h"
 #include "boresight/labels/complete.h"
-#include "boresight/metrics/setting_spec.h"
 
 namespace boresight::detail {
 namespace {

@@ -3,8 +3,8 @@
 
 #include "boresight/core/testing.h"
 #include "boresight/eval/evaluation.h"
-#include "boresight/formats/mat.h"
-#include "boresight/formats/npy.h"
+#include "boresight/io/mat.h"
+#include "boresight/io/npy.h"
 
 namespace boresight::detail {
 namespace {

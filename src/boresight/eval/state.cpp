@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "boresight/core/setting_spec.h"
 #include "boresight/core/text.h"
-#include "boresight/metrics/setting_spec.h"
 
 namespace boresight::detail {
 namespace {

@@ -1,3 +1,2 @@
-boresight_module(formats THREADED USES image labels
-  LIBRARIES third::pugixml third::yaml third::zlib
+boresight_module(formats THREADED USES image io labels LIBRARIES third::pugixml
   PUBLIC results.h TEST_LIBRARIES third::simdjson)

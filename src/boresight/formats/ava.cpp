@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "boresight/core/text.h"
-#include "boresight/formats/text_rows.h"
+#include "boresight/io/text_rows.h"
 
 namespace boresight::detail {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "boresight/formats/input.h"
+#include "boresight/io/input.h"
 #include "boresight/labels/table.h"
 
 namespace boresight::detail {

@@ -52,12 +52,12 @@ class TableBatch : public RecordBatch {
   }
   void clear() override { rows_.clear(); }
   void finish() override {
-    table_.arena->absorb(std::move(*rows_.arena));
-    table_.arena->absorb(std::move(older_));
+    table_.arena.absorb(std::move(rows_.arena));
+    table_.arena.absorb(std::move(older_));
   }
   void recycle() override {
     older_.recycle();
-    std::swap(older_, *rows_.arena);
+    std::swap(older_, rows_.arena);
   }
 
  protected:
@@ -270,7 +270,7 @@ class AnnotationBatch : public TableBatch {
            counted(numbers_.size(), "number"));
     }
     require_finite("keypoints", numbers_);
-    return rows_.arena->copy<double>(numbers_);
+    return rows_.arena.copy<double>(numbers_);
   }
 
   StoredMask read_mask(JsonScanner& json) {
@@ -292,7 +292,7 @@ class AnnotationBatch : public TableBatch {
     } else {
       read_ring();
     }
-    return MaskCodec::store_polygons(numbers_, *rows_.arena);
+    return MaskCodec::store_polygons(numbers_, rows_.arena);
   }
 
   StoredMask read_rle(JsonScanner& json) {
@@ -310,8 +310,8 @@ class AnnotationBatch : public TableBatch {
     });
     if (counts_opener == 0 || size_.size() != 2)
       fail("an RLE mask needs \"counts\", and \"size\" as [height, width]");
-    return counts_opener == '"' ? codec_.store_text(text_, size_[0], size_[1], *rows_.arena)
-                                : codec_.store_counts(numbers_, size_[0], size_[1], *rows_.arena);
+    return counts_opener == '"' ? codec_.store_text(text_, size_[0], size_[1], rows_.arena)
+                                : codec_.store_counts(numbers_, size_[0], size_[1], rows_.arena);
   }
 
   void add(Record& record) {

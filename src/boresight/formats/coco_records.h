@@ -2,7 +2,7 @@
 #pragma once
 
 #include "boresight/formats/coco.h"
-#include "boresight/formats/json_file.h"
+#include "boresight/io/json_file.h"
 #include "boresight/labels/instances.h"
 
 namespace boresight::detail {

@@ -4,6 +4,7 @@
 #include "boresight/core/interrupt.h"
 #include "boresight/core/json_writer.h"
 #include "boresight/formats/results.h"
+#include "boresight/labels/complete.h"
 
 namespace boresight::detail {
 namespace {
@@ -102,6 +103,18 @@ std::string coco_results_json(const Table& found) {
 
 }  // namespace boresight::detail
 
-void boresight::save_results(const Detections& found, const std::filesystem::path& path) {
-  detail::write_file(path, coco_results_json(detail::Table::of(found)));
+namespace boresight {
+
+void GroundTruth::save(const std::filesystem::path& path) const {
+  detail::Table table = detail::Table::of(*this);
+  complete_truth(table, 1);
+  detail::write_file(path, coco_truth_json(table));
 }
+
+void Detections::save(const std::filesystem::path& path) const {
+  detail::write_file(path, coco_results_json(detail::Table::of(*this)));
+}
+
+void save_results(const Detections& found, const std::filesystem::path& path) { found.save(path); }
+
+}  // namespace boresight

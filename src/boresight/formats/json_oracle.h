@@ -10,7 +10,7 @@
 #include "boresight/core/text.h"
 #include "boresight/formats/coco.h"
 #include "boresight/formats/coco_writer.h"
-#include "boresight/formats/json_file.h"
+#include "boresight/io/json_file.h"
 
 namespace boresight::detail {
 

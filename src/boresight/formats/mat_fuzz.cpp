@@ -1,7 +1,7 @@
 // The .mat reader, and the tubes that are read from what it returns.
 #include "boresight/core/error.h"
-#include "boresight/formats/mat.h"
 #include "boresight/formats/tube_files.h"
+#include "boresight/io/mat.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace boresight::detail;

@@ -2,8 +2,8 @@
 
 #include "boresight/core/error.h"
 #include "boresight/core/text.h"
-#include "boresight/formats/json_file.h"
-#include "boresight/formats/npy.h"
+#include "boresight/io/json_file.h"
+#include "boresight/io/npy.h"
 
 namespace boresight::detail {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "boresight/core/interrupt.h"
 #include "boresight/core/text.h"
-#include "boresight/formats/json_file.h"
+#include "boresight/io/json_file.h"
 
 namespace boresight::detail {
 namespace {

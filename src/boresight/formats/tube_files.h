@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <set>
 
-#include "boresight/formats/mat.h"
+#include "boresight/io/mat.h"
 #include "boresight/labels/instances.h"
 
 namespace boresight::detail {

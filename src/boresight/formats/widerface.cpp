@@ -11,9 +11,9 @@
 #include "boresight/core/interrupt.h"
 #include "boresight/core/parallel.h"
 #include "boresight/core/text.h"
-#include "boresight/formats/mat.h"
 #include "boresight/formats/results.h"
 #include "boresight/formats/text_folder.h"
+#include "boresight/io/mat.h"
 
 namespace boresight::detail {
 namespace {

@@ -5,9 +5,9 @@
 
 #include "boresight/core/parallel.h"
 #include "boresight/core/text.h"
-#include "boresight/formats/text_rows.h"
 #include "boresight/geometry/keypoints.h"
 #include "boresight/image/image.h"
+#include "boresight/io/text_rows.h"
 
 namespace boresight::detail {
 namespace {
@@ -116,7 +116,7 @@ class YoloFileReader {
   }
 
   void add_pose(std::span<const double> values) {
-    const std::span<double> pose = table.arena->allocate<double>(3 * classes_.keypoints);
+    const std::span<double> pose = table.arena.allocate<double>(3 * classes_.keypoints);
     for (size_t point = 0; point < classes_.keypoints; ++point) {
       const double* const given = &values[point * classes_.keypoint_numbers];
       const bool placed = given[0] > 0 || given[1] > 0;
@@ -138,7 +138,7 @@ class YoloFileReader {
     std::vector<double> packed = {static_cast<double>(ring.size())};
     packed.insert(packed.end(), ring.begin(), ring.end());
     table.mask.resize(table.size(), {});
-    table.mask.back() = MaskCodec::store_polygons(packed, *table.arena);
+    table.mask.back() = MaskCodec::store_polygons(packed, table.arena);
   }
 
   const YoloClasses& classes_;
@@ -234,12 +234,12 @@ void scale_to_pixels(Table& table) {
     };
     scale(table.box[row], 2);
     if (!table.pose(row).empty()) {
-      const std::span<double> pose = table.arena->copy(table.pose(row));
+      const std::span<double> pose = table.arena.copy(table.pose(row));
       scale(pose, 3);
       table.keypoints[row] = pose;
     }
     if (table.has_mask(row)) {
-      const std::span<double> packed = table.arena->copy(table.mask[row].polygons());
+      const std::span<double> packed = table.arena.copy(table.mask[row].polygons());
       scale(packed.subspan(1), 2);
       table.mask[row].data = packed.data();
     }

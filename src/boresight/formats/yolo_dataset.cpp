@@ -8,7 +8,7 @@
 #include "boresight/core/text.h"
 #include "boresight/formats/splits.h"
 #include "boresight/formats/text_folder.h"
-#include "boresight/formats/yaml.h"
+#include "boresight/io/yaml.h"
 
 namespace boresight::detail {
 namespace {

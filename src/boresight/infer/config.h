@@ -5,9 +5,9 @@
 #include <optional>
 #include <span>
 
+#include "boresight/core/settings.h"
 #include "boresight/image/image.h"
 #include "boresight/infer/sniper.h"
-#include "boresight/metrics/settings.h"
 
 namespace boresight::detail {
 

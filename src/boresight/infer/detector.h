@@ -6,9 +6,9 @@
 #include <span>
 #include <vector>
 
+#include "boresight/core/settings.h"
 #include "boresight/image/image.h"
 #include "boresight/infer/backend.h"
-#include "boresight/metrics/settings.h"
 
 namespace boresight {
 

@@ -6,7 +6,7 @@
 
 #include "boresight/core/interrupt.h"
 #include "boresight/core/text.h"
-#include "boresight/formats/text_folder.h"
+#include "boresight/io/file_names.h"
 
 namespace boresight::detail {
 namespace {

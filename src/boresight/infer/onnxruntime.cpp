@@ -13,8 +13,8 @@
 #include "boresight/core/file.h"
 #include "boresight/core/parallel.h"
 #include "boresight/core/text.h"
-#include "boresight/formats/text_folder.h"
 #include "boresight/infer/backend.h"
+#include "boresight/io/file_names.h"
 
 namespace boresight {
 namespace detail {

@@ -9,12 +9,12 @@
 #include "boresight/core/file.h"
 #include "boresight/core/text.h"
 #include "boresight/eval/evaluation.h"
-#include "boresight/formats/text_folder.h"
 #include "boresight/image/codec.h"
 #include "boresight/image/draw.h"
 #include "boresight/infer/image_files.h"
 #include "boresight/infer/pipeline.h"
 #include "boresight/infer/shares.h"
+#include "boresight/io/file_names.h"
 
 namespace boresight {
 namespace detail {

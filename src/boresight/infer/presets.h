@@ -1,7 +1,7 @@
 // The presets, and the declarations of every setting that overrides them.
 #pragma once
 
-#include "boresight/metrics/setting_spec.h"
+#include "boresight/core/setting_spec.h"
 
 namespace boresight::detail {
 

@@ -55,6 +55,30 @@ EdgeView row_mask(const Table& table, size_t row, const ImageInfo& image, MaskCo
   }
 }
 
+Box shown_box(const Table& table, size_t row, MaskCodec& codec) {
+  if ((table.flags[row] & kNoBox) == 0) return table.xywh(row);
+  if (!table.has_mask(row)) {
+    // A detection's third numbers are confidences, and all of its points count.
+    return table.score.empty() ? labelled_extent(table.pose(row)) : keypoint_box(table.pose(row));
+  }
+  const StoredMask& mask = table.mask[row];
+  const ImageInfo& image = table.images[table.image[row]];
+  if (mask.is_rle()) return mask_box(codec.expand(mask, mask.height, mask.width), mask.height);
+  if (image.height > 0) return mask_box(row_mask(table, row, image, codec), image.height);
+  std::vector<double> corners;
+  for_each_ring(mask.polygons(), [&](std::span<const double> ring) {
+    for (size_t i = 0; i + 1 < ring.size(); i += 2)
+      corners.insert(corners.end(), {ring[i], ring[i + 1], 1});
+  });
+  return keypoint_box(corners);
+}
+
+double derived_area(const Table& table, size_t row, MaskCodec& codec) {
+  const ImageInfo& image = table.images[table.image[row]];
+  const bool drawable = table.has_mask(row) && (table.mask[row].is_rle() || image.height > 0);
+  return drawable ? pixels_of(table, row, image, codec) : shown_box(table, row, codec).area();
+}
+
 void complete_truth(Table& truth, size_t threads) {
   const bool no_areas = truth.area.empty();
   truth.area.resize(truth.size());

@@ -9,6 +9,11 @@ namespace boresight::detail {
 [[nodiscard]] EdgeView row_mask(const Table& table, size_t row, const ImageInfo& image,
                                 MaskCodec& codec);
 
+/// A row's box, for a table that may not be complete: as given, or else derived as below.
+[[nodiscard]] Box shown_box(const Table& table, size_t row, MaskCodec& codec);
+/// The area of a row's mask; or if it has none that can be drawn, of its shown_box.
+[[nodiscard]] double derived_area(const Table& table, size_t row, MaskCodec& codec);
+
 /// A missing box is the mask's, else the keypoints'. A missing area is the mask's, else the box's.
 /// Throws InvalidInput for a row with no shape at all.
 void complete_truth(Table& truth, size_t threads);

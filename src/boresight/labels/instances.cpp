@@ -90,7 +90,7 @@ void check_finite(const Table& table, const char* name, std::span<const double> 
 }
 
 void store_keypoints(Table& table, std::span<const double> values, Side side) {
-  const std::span<const double> kept = table.arena->copy(values);
+  const std::span<const double> kept = table.arena.copy(values);
   const size_t width = values.size() / table.size();
   for (size_t row = 0; row < table.size(); ++row) {
     table.keypoints.push_back(kept.subspan(row * width, width));
@@ -110,7 +110,7 @@ Table table_of_joints(Table table, const Ids& image_ids, const Instances& rows, 
       0)
     fail("{}: joints cannot be given with boxes, masks or keypoints", table.source);
   const size_t width = rows.joints.size() / count;
-  const std::span<double> kept = table.arena->copy(rows.joints);
+  const std::span<double> kept = table.arena.copy(rows.joints);
   for (size_t row = 0; row < count; ++row) {
     const bool invalid = !rows.ignore.empty() && rows.ignore[row] != 0;
     // An invalid pose is often filled with NaN.
@@ -176,7 +176,7 @@ Table table_from(const Ids& image_ids, const Instances& rows, Side side) {
   MaskCodec codec;
   for (const Mask& mask : rows.masks) {
     try {
-      table.mask.push_back(store_mask(mask, codec, *table.arena));
+      table.mask.push_back(store_mask(mask, codec, table.arena));
     } catch (const InvalidInput& error) {
       fail("{}: {}", table.where(table.mask.size()), error.what());
     }
@@ -192,7 +192,7 @@ void append_rows(Table& table, Table rows) {
     for (auto& b : cornered.box) b = {b[0], b[1], b[2] - b[0], b[3] - b[1]};
   }
   table.append(rows);
-  table.arena->absorb(std::move(*rows.arena));
+  table.arena.absorb(std::move(rows.arena));
 }
 
 }  // namespace boresight::detail

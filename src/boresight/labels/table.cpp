@@ -21,6 +21,7 @@ void for_each_value_column(const auto& action, auto&... tables) {
   action(tables.keypoints...);
   action(tables.track...);
   action(tables.too_hard...);
+  action(tables.line...);
 }
 
 template <typename Info>
@@ -143,6 +144,20 @@ void Table::drop_marked_rows() {
   for_each_value_column(compact, *this);
 }
 
+Table Table::gather(std::span<const uint32_t> rows) const {
+  Table chosen = *this;
+  const auto pick = [&](const auto& all, auto& column) {
+    if (all.empty()) return;
+    std::remove_reference_t<decltype(column)> picked(rows.size());
+    for (size_t i = 0; i < rows.size(); ++i) picked[i] = all[rows[i]];
+    column = std::move(picked);
+  };
+  pick(image, chosen.image);
+  pick(category, chosen.category);
+  for_each_value_column(pick, *this, chosen);
+  return chosen;
+}
+
 Table Table::split_off(size_t first) {
   Table tail;
   for (size_t row = first; row < size(); ++row) {
@@ -179,6 +194,9 @@ void Table::clear() {
 
 std::string Table::where(size_t row) const {
   const Id& id = category_ids[category[row]];
+  const std::string& file = images[image[row]].label_file;
+  if (!line.empty() && line[row] > 0 && !file.empty())
+    return str("{}: line {}", printable(file), line[row]);
   return str("{}: {} {} (image_id {}{})", source, row_noun, row + 1, show(image_ids[image[row]]),
              id == kClassless ? "" : ", category_id " + show(id));
 }

@@ -23,14 +23,21 @@ struct ImageInfo {
   std::string file_name;
   std::vector<Id> absent_categories;   ///< LVIS: checked, and not in the image.
   std::vector<Id> partial_categories;  ///< LVIS: not every instance is labelled.
-  /// Where a file's order breaks ties: how often the ids fell back before this image came.
+  /// Number of times the image id decreased earlier in the file. Ties between equal scores use it
+  /// to keep the file's order.
   uint32_t pass = 0;
+  std::string video;       ///< Empty unless the image is a frame.
+  double frame = 0;        ///< Its number in the video, or for AVA its second.
+  std::string picture;     ///< The path of its picture, where the dataset's layout gives one.
+  std::string label_file;  ///< The file that its rows came from, where each image has its own.
+  std::optional<double> crowd_index;  ///< CrowdPose's crowdIndex.
 };
 
 struct CategoryInfo {
   bool listed = false;
   std::string name;
   std::string group;  ///< LVIS: the frequency, "r", "c" or "f".
+  std::vector<std::string> keypoint_names;
 };
 
 enum RowFlag : uint8_t {
@@ -60,7 +67,11 @@ struct Table {
   bool named_by_file = false;     ///< The image ids are the stems of files' names.
   bool in_fractions = false;      ///< Coordinates are fractions, for the images' sizes are unknown.
   bool numbered_by_name = false;  ///< The source had only names, so we numbered its categories.
-  bool boxes_from_centres = false;  ///< The source had centres as fractions, now converted.
+  bool boxes_from_centres = false;   ///< The source had centres as fractions, now converted.
+  bool classes_are_indices = false;  ///< The category ids count from 0, and are not yet paired.
+  /// Results read without ground truth. `align_results` must give them its ids before scoring.
+  bool unaligned = false;
+  std::string origin;  ///< The path that it was read from, if any.
 
   Column<uint32_t> image;
   Column<uint32_t> category;
@@ -74,10 +85,11 @@ struct Table {
   Column<std::span<const double>> keypoints;  ///< Or the joints of a 3D pose.
   Column<uint64_t> track;                     ///< 0 for none.
   Column<uint8_t> too_hard;  ///< A bit for each of the benchmark's subsets that leaves it out.
+  Column<uint32_t> line;     ///< In the image's `label_file`, from 1.
 
-  /// Holds what `mask` and `keypoints` point to. Copies of a table share it.
-  std::shared_ptr<Arena> arena = std::make_shared<Arena>();
+  Arena arena;  ///< Holds what `mask` and `keypoints` point to.
   std::vector<std::string> warnings;
+  std::vector<std::string> notes;  ///< What its reader decided or passed over, as in Scores.
 
   [[nodiscard]] size_t size() const { return image.size(); }
   [[nodiscard]] Box xywh(size_t row) const {
@@ -123,7 +135,8 @@ struct Table {
     flags.push_back(row_flags);
   }
 
-  /// Adds `other`'s rows, images and categories. Its arena must be, or come to be, part of ours.
+  /// Adds `other`'s rows, images and categories. Its masks and keypoints are not copied: the caller
+  /// must keep its arena alive as long as this table.
   void append(const Table& other);
   /// These give each id a new one, which several may share, or drop it and its rows.
   using Renaming = std::function<std::optional<Id>(const Id&)>;
@@ -131,6 +144,8 @@ struct Table {
   void rename_categories(const Renaming& rename);
   /// Drops the rows whose `image` or `category` has been set to kNone.
   void drop_marked_rows();
+  /// A table of these rows, in this order, with all of our images and categories.
+  [[nodiscard]] Table gather(std::span<const uint32_t> rows) const;
   /// Moves the rows from `first` on to a new table, whose arena does not hold their shapes.
   [[nodiscard]] Table split_off(size_t first);
   /// Makes room for `rows` in each column that is in use.
@@ -144,13 +159,12 @@ struct Table {
   /// a later one. Roboflow adds an empty category 0, often with the name of a real one.
   [[nodiscard]] std::vector<bool> empty_namesakes() const;
 
-  /// "dt.json: record 5 (image_id 1, category_id 2)", counting from 1.
+  /// "dt.json: record 5 (image_id 1, category_id 2)", counting from 1; or "labels/a.txt: line 3".
   [[nodiscard]] std::string where(size_t row) const;
 
   /// Between the public classes and their tables.
-  [[nodiscard]] static const Table& of(const GroundTruth& truth) { return *truth.table_; }
-  [[nodiscard]] static const Table& of(const Detections& found) { return *found.table_; }
-  [[nodiscard]] static Table& for_writing(Detections& found);
+  [[nodiscard]] static const Table& of(const Annotations& annotations);
+  [[nodiscard]] static Table& for_writing(Annotations& annotations);
   [[nodiscard]] GroundTruth into_truth() &&;
   [[nodiscard]] Detections into_detections() &&;
 };

@@ -4,7 +4,7 @@
 #include <array>
 #include <map>
 
-#include "boresight/formats/text_rows.h"
+#include "boresight/io/text_rows.h"
 #include "boresight/loader/clips.h"
 
 namespace boresight::detail {

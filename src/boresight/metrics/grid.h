@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "boresight/metrics/settings.h"
+#include "boresight/core/settings.h"
 
 namespace boresight::detail {
 

@@ -1,10 +1,10 @@
 #include <numeric>
 
 #include "boresight/core/random.h"
+#include "boresight/core/setting_spec.h"
 #include "boresight/core/testing.h"
 #include "boresight/metrics/grid_matcher.h"
 #include "boresight/metrics/ranking.h"
-#include "boresight/metrics/setting_spec.h"
 
 namespace boresight::detail {
 namespace {

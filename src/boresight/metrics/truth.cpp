@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <set>
 
+#include "boresight/core/setting_spec.h"
 #include "boresight/core/text.h"
 #include "boresight/labels/complete.h"
-#include "boresight/metrics/setting_spec.h"
 
 namespace boresight::detail {
 namespace {

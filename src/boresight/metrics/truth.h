@@ -1,8 +1,8 @@
 // Ground truth, ordered and indexed for scoring.
 #pragma once
 
+#include "boresight/core/settings.h"
 #include "boresight/labels/table.h"
-#include "boresight/metrics/settings.h"
 
 namespace boresight::detail {
 

@@ -1,8 +1,8 @@
 // Small parts that several protocols share.
 #pragma once
 
+#include "boresight/core/setting_spec.h"
 #include "boresight/metrics/protocol.h"
-#include "boresight/metrics/setting_spec.h"
 
 namespace boresight::detail {
 

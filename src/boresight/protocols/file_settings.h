@@ -1,8 +1,8 @@
 // The settings that say how to read YOLO and Pascal VOC files.
 #pragma once
 
+#include "boresight/core/setting_spec.h"
 #include "boresight/formats/any_format.h"
-#include "boresight/metrics/setting_spec.h"
 
 namespace boresight::detail {
 

@@ -1,8 +1,8 @@
 // The settings that shape a grid, for the protocols that have one.
 #pragma once
 
+#include "boresight/core/setting_spec.h"
 #include "boresight/metrics/grid.h"
-#include "boresight/metrics/setting_spec.h"
 
 namespace boresight::detail {
 

@@ -4,8 +4,8 @@
 
 #include <functional>
 
+#include "boresight/core/setting_spec.h"
 #include "boresight/metrics/protocol.h"
-#include "boresight/metrics/setting_spec.h"
 
 namespace boresight::detail {
 

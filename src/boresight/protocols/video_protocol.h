@@ -3,9 +3,9 @@
 
 #include <set>
 
+#include "boresight/core/setting_spec.h"
 #include "boresight/formats/tube_files.h"
 #include "boresight/metrics/protocol.h"
-#include "boresight/metrics/setting_spec.h"
 
 namespace boresight::detail {
 

@@ -3,8 +3,8 @@
 
 #include <functional>
 
+#include "boresight/core/settings.h"
 #include "boresight/labels/labels.h"
-#include "boresight/metrics/settings.h"
 #include "boresight/quantize/quantizer.h"
 #include "boresight/quantize/report.h"
 

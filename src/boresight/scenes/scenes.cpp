@@ -43,7 +43,7 @@ uint32_t add_scene(Table& table, size_t index, const SceneOptions& options) {
 
 void add_shape(Table& table, uint32_t image, const Shape& shape) {
   table.add_row(image, shape.category_id - 1, {shape.box.x, shape.box.y, shape.box.w, shape.box.h});
-  table.mask.push_back(MaskCodec::store_polygons(shape.outline(), *table.arena));
+  table.mask.push_back(MaskCodec::store_polygons(shape.outline(), table.arena));
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "boresight/formats/text_rows.h"
+#include "boresight/io/text_rows.h"
 
 #include <algorithm>
 #include <array>
@@ -8,7 +8,7 @@
 
 #include "boresight/core/interrupt.h"
 #include "boresight/core/text.h"
-#include "boresight/formats/input.h"
+#include "boresight/io/input.h"
 
 namespace boresight::detail {
 namespace {

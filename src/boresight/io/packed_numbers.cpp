@@ -1,4 +1,4 @@
-#include "boresight/formats/packed_numbers.h"
+#include "boresight/io/packed_numbers.h"
 
 #include <cmath>
 #include <cstdint>

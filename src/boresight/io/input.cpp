@@ -1,4 +1,4 @@
-#include "boresight/formats/input.h"
+#include "boresight/io/input.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

@@ -5,8 +5,8 @@
 #include <memory>
 #include <optional>
 
-#include "boresight/formats/input.h"
-#include "boresight/formats/json_scanner.h"
+#include "boresight/io/input.h"
+#include "boresight/io/json_scanner.h"
 
 namespace boresight::detail {
 

@@ -4,7 +4,7 @@
 #include <span>
 
 #include "boresight/core/bytes.h"
-#include "boresight/metrics/settings.h"
+#include "boresight/core/settings.h"
 
 namespace boresight::detail {
 

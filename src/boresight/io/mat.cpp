@@ -1,4 +1,4 @@
-#include "boresight/formats/mat.h"
+#include "boresight/io/mat.h"
 
 #include <zlib.h>
 
@@ -7,8 +7,8 @@
 
 #include "boresight/core/interrupt.h"
 #include "boresight/core/text.h"
-#include "boresight/formats/input.h"
-#include "boresight/formats/packed_numbers.h"
+#include "boresight/io/input.h"
+#include "boresight/io/packed_numbers.h"
 
 namespace boresight::detail {
 namespace {

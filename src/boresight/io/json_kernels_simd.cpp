@@ -5,10 +5,10 @@
 #include <cstdint>
 
 #include "boresight/core/simd.h"
-#include "boresight/formats/json_kernels.h"
+#include "boresight/io/json_kernels.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "boresight/formats/json_kernels_simd.cpp"
+#define HWY_TARGET_INCLUDE "boresight/io/json_kernels_simd.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 

@@ -1,11 +1,11 @@
-#include "boresight/formats/json_scanner.h"
+#include "boresight/io/json_scanner.h"
 
 #include <algorithm>
 #include <charconv>
 #include <cmath>
 
 #include "boresight/core/text.h"
-#include "boresight/formats/input.h"
+#include "boresight/io/input.h"
 
 namespace boresight::detail {
 namespace {

@@ -13,7 +13,7 @@
 
 #include "boresight/core/id.h"
 #include "boresight/core/memory.h"
-#include "boresight/formats/json_kernels.h"
+#include "boresight/io/json_kernels.h"
 
 namespace boresight::detail {
 

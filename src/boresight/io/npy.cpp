@@ -1,11 +1,11 @@
-#include "boresight/formats/npy.h"
+#include "boresight/io/npy.h"
 
 #include <algorithm>
 #include <charconv>
 
 #include "boresight/core/bytes.h"
 #include "boresight/core/text.h"
-#include "boresight/formats/packed_numbers.h"
+#include "boresight/io/packed_numbers.h"
 
 namespace boresight::detail {
 namespace {

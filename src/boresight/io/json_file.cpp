@@ -1,4 +1,4 @@
-#include "boresight/formats/json_file.h"
+#include "boresight/io/json_file.h"
 
 #include <algorithm>
 

@@ -1,12 +1,12 @@
-#include "boresight/formats/yaml.h"
+#include "boresight/io/yaml.h"
 
 #include <yaml.h>
 
 #include <memory>
 
 #include "boresight/core/text.h"
-#include "boresight/formats/json_scanner.h"
-#include "boresight/formats/text_rows.h"
+#include "boresight/io/json_scanner.h"
+#include "boresight/io/text_rows.h"
 
 namespace boresight::detail {
 

@@ -1,4 +1,4 @@
-#include "boresight/metrics/setting_spec.h"
+#include "boresight/core/setting_spec.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,0 +1,1 @@
+boresight_module(io THREADED USES core LIBRARIES third::yaml third::zlib)
