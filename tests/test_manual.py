@@ -150,7 +150,7 @@ def test_python_that_needs_only_the_demo_runs(page, tmp_path):
 
 
 def test_every_flag_and_python_name_exists():
-    names = re.findall(r"^  (\w+) {2,}", cli("--help").stdout.split("SUBCOMMANDS")[1], re.MULTILINE)
+    names = re.findall(r"^  (\w+) {2,}", cli("--help").stdout, re.MULTILINE)
     known = "".join(cli(name, "--help").stdout for name in names)
     other_tools = {"--standalone", "--nproc-per-node", "--only", "--runs", "--epochs"}
     for page, path in PAGES.items():

@@ -1,5 +1,6 @@
 #include "boresight/cli/command.h"
 
+#include <algorithm>
 #include <charconv>
 
 #include "boresight/core/text.h"
@@ -29,6 +30,33 @@ int64_t Invocation::integer(const std::string& name, int64_t fallback, int64_t l
     fail("{} is {}; give a whole number from {} to {}", name, quote(digits), low, high);
   }
   return value;
+}
+
+std::string Invocation::output(const std::string& name,
+                               const std::vector<std::string>& suffixes) const {
+  constexpr std::string_view kFormats =
+      " .json .jsonl .ndjson .csv .tsv .txt .md .xml .yaml .yml .html .htm .pdf .svg .png .jpg "
+      ".jpeg"
+      " .xls .xlsx .parquet .npy .npz .mat .h5 .pkl .pickle .gz .bz2 .xz .zst .zip .tar .tgz"
+      " .onnx .mnn .pt .pth .pt2 .safetensors .tflite .engine ";
+  std::string path = text(name);
+  std::string suffix = std::filesystem::path(path).extension().native();
+  for (char& c : suffix) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  if (kFormats.find(' ' + suffix + ' ') != kFormats.npos &&
+      std::ranges::count(suffixes, suffix) == 0) {
+    fail("{}: {} cannot write a {} file; end the name in {}", printable(path), name, suffix,
+         joined(suffixes, " or "));
+  }
+  return path;
+}
+
+std::vector<Parameter> with_group(std::vector<Parameter> parameters, const std::string& group,
+                                  std::vector<Parameter> more) {
+  for (Parameter& parameter : more) {
+    parameter.group = group;
+    parameters.push_back(std::move(parameter));
+  }
+  return parameters;
 }
 
 }  // namespace boresight::detail

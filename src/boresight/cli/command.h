@@ -22,6 +22,7 @@ struct Parameter {
   Kind kind;
   std::string help;
   std::string value_name = "VALUE";
+  std::string group = "OPTIONS";  ///< Its heading in the help. Without one it is not shown.
 };
 
 /// One call of a command. Parameters go by their last name, such as "--out".
@@ -40,6 +41,10 @@ struct Invocation {
   [[nodiscard]] double number(const std::string& name, double fallback) const;
   [[nodiscard]] int64_t integer(const std::string& name, int64_t fallback, int64_t low = 0,
                                 int64_t high = INT32_MAX) const;
+  /// The path of a file to write. Throws InvalidInput if its suffix promises a format other than
+  /// those of `suffixes`, such as {".json"}. An unknown suffix, or none, promises nothing.
+  [[nodiscard]] std::string output(const std::string& name,
+                                   const std::vector<std::string>& suffixes) const;
 };
 
 struct Command {
@@ -47,6 +52,12 @@ struct Command {
   std::string help;
   std::vector<Parameter> parameters;
   std::function<int(const Invocation&)> run;  ///< Returns the exit status, or throws an Error.
+  std::string subject = "OTHER COMMANDS";
 };
+
+/// `parameters`, then `more` under a heading of their own.
+[[nodiscard]] std::vector<Parameter> with_group(std::vector<Parameter> parameters,
+                                                const std::string& group,
+                                                std::vector<Parameter> more);
 
 }  // namespace boresight::detail

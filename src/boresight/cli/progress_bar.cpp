@@ -4,14 +4,22 @@
 
 #include <iostream>
 
+#include "boresight/cli/messages.h"
 #include "boresight/core/text.h"
 
 namespace boresight::detail {
+namespace {
+
+bool is_terminal(const std::ostream& err) {
+  const auto* speller = dynamic_cast<const FlagSpeller*>(&err);
+  return (speller != nullptr ? &speller->target() : &err) == &std::cerr &&
+         isatty(STDERR_FILENO) != 0;
+}
+
+}  // namespace
 
 ProgressBar::ProgressBar(std::ostream& err, std::string noun)
-    : err_(err),
-      noun_(std::move(noun)),
-      terminal_(&err == &std::cerr && isatty(STDERR_FILENO) != 0) {}
+    : err_(err), noun_(std::move(noun)), terminal_(is_terminal(err)) {}
 
 ProgressBar::~ProgressBar() {
   if (drawn_) err_ << "\r\033[K" << std::flush;

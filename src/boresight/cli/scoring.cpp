@@ -11,12 +11,8 @@ namespace {
 // Protocols may share a setting. The first to declare it describes it.
 std::vector<SettingSpec> all_settings() {
   std::vector<SettingSpec> specs;
-  std::vector<std::string> protocols;
   std::vector<const ProtocolSpec*> order = {&choose_protocol({})};
-  for (const ProtocolSpec& protocol : all_protocols()) {
-    protocols.push_back(protocol.name);
-    order.push_back(&protocol);
-  }
+  for (const ProtocolSpec& protocol : all_protocols()) order.push_back(&protocol);
   for (const ProtocolSpec* protocol : order) {
     for (const SettingSpec& spec : protocol->settings) {
       if (std::none_of(specs.begin(), specs.end(),
@@ -24,12 +20,13 @@ std::vector<SettingSpec> all_settings() {
         specs.push_back(spec);
     }
   }
-  specs.front().help += ": " + joined(protocols);
   return specs;
 }
 
 std::string value_name_of(const SettingSpec& spec) {
   constexpr const char* kNames[] = {"", "NUMBER", "NAME", "FILE", "N,N,...", "ID,ID,...", "RANGES"};
+  if (spec.name == "split") return "NAME";  // It is of the kind that only the readers see.
+  if (spec.name.ends_with("_dir")) return "DIR";
   return spec.choices.empty() ? kNames[spec.kind] : joined(spec.choices, "|");
 }
 
@@ -90,7 +87,7 @@ Settings settings_from(const Invocation& call, std::span<const SettingSpec> spec
 }
 
 std::vector<Parameter> with_setting_flags(std::vector<Parameter> parameters) {
-  return with_flags_for(all_settings(), std::move(parameters));
+  return with_group(std::move(parameters), kProtocolGroup, with_flags_for(all_settings(), {}));
 }
 
 Settings settings_from(const Invocation& call) { return settings_from(call, all_settings()); }
@@ -103,17 +100,17 @@ std::vector<Parameter> with_output_flags(std::vector<Parameter> parameters) {
 }
 
 std::vector<Parameter> with_bootstrap_flags(std::vector<Parameter> parameters) {
-  parameters.insert(
-      parameters.end(),
+  return with_group(
+      std::move(parameters), "INTERVALS",
       {{"--resamples", Parameter::kOptional, "Draws for each interval (default: 1000)", "N"},
        {"--confidence", Parameter::kOptional, "The intervals' level (default: 0.95)", "NUMBER"},
        {"--seed", Parameter::kOptional, "Other draws (default: 0)", "N"}});
-  return parameters;
 }
 
 std::vector<Parameter> with_interval_flags(std::vector<Parameter> parameters) {
-  parameters.push_back({"--interval", Parameter::kFlag, "Also print each metric's interval"});
-  return with_bootstrap_flags(std::move(parameters));
+  return with_bootstrap_flags(
+      with_group(std::move(parameters), "INTERVALS",
+                 {{"--interval", Parameter::kFlag, "Also print each metric's interval"}}));
 }
 
 BootstrapOptions bootstrap_from(const Invocation& call) {

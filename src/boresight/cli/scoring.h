@@ -13,6 +13,9 @@ namespace boresight::detail {
                                                     std::vector<Parameter> parameters);
 [[nodiscard]] Settings settings_from(const Invocation& call, std::span<const SettingSpec> specs);
 
+/// The group of the flags below, until describe_protocol arranges them.
+inline constexpr const char* kProtocolGroup = "PROTOCOL";
+
 /// `parameters`, then a flag for each setting of any protocol.
 [[nodiscard]] std::vector<Parameter> with_setting_flags(std::vector<Parameter> parameters);
 [[nodiscard]] Settings settings_from(const Invocation& call);
