@@ -19,9 +19,14 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
         "cli11": ("2.7.2", "*"),
         "fmt": ("12.2.0", "*"),
         "gtest": ("1.17.0", "h84d6215_1"),
+        "lerc": ("4.2.0", "hdb68285_0"),
+        "libdeflate": ("1.25", "hd45a770_1"),
         "libhwy": ("1.4.0", "h57c4cff_2"),
         "libjpeg-turbo": ("3.2.0", "hb03c661_1"),
+        "liblzma": ("5.8.3", "hb03c661_1"),
         "libpng": ("1.6.59", "h922cc85_0"),
+        "libtiff": ("4.7.2", "hcc2c06a_1"),
+        "libwebp-base": ("1.6.0", "hd42ef1d_1"),
         "libzlib": ("1.3.2", "h25fd6f3_3"),
         "nlohmann_json": ("3.12.0", "*"),
         # Its oldest C interface that we support. Only the header is kept.
@@ -31,6 +36,7 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
         "xxhash": ("0.8.3", "*"),
         "yaml": ("0.2.5", "hebe6cf0_3"),
         "zlib": ("1.3.2", "h25fd6f3_3"),
+        "zstd": ("1.5.7", "hb78ec9c_7"),
     },
     "tools": {"ccache": ("4.14", "*")},
 }

@@ -42,7 +42,7 @@ void bind_image(nb::module_& module) {
         return rgb_array_of(without_gil([&] { return read_image(path); }));
       },
       "path"_a,
-      "A JPEG or PNG file as uint8 RGB, [height, width, 3], with its EXIF orientation applied.");
+      "An image file as uint8 RGB, [height, width, 3], with its EXIF orientation applied.");
   module.def(
       "read_image_size",
       [](const std::filesystem::path& path) {

@@ -1,1 +1,2 @@
-boresight_module(image USES core LIBRARIES third::highway third::jpeg third::png PUBLIC image.h)
+boresight_module(image USES core LIBRARIES third::highway third::jpeg third::png third::tiff
+                 third::webp PUBLIC image.h)

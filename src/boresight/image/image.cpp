@@ -10,25 +10,29 @@
 #include "boresight/core/text.h"
 #include "boresight/image/codec.h"
 #include "boresight/image/decoders.h"
+#include "boresight/image/picture_file.h"
 
 namespace boresight {
 namespace detail {
-namespace {
 
-ImageHeader decode_any(std::string_view bytes, std::string_view name, Image* image) {
-  if (bytes.starts_with("\xFF\xD8")) return decode_jpeg(bytes, name, image);
-  if (bytes.starts_with("\x89PNG")) return decode_png(bytes, name, image);
+ImageHeader decode_stored(std::string_view bytes, std::string_view name, Image* image,
+                          int least_side) {
+  const std::string_view format = picture_format(bytes);
+  if (format == "JPEG") return decode_jpeg(bytes, name, image, least_side);
+  if (format == "PNG") return decode_png(bytes, name, image);
+  if (format == "WebP") return decode_webp(bytes, name, image);
+  if (format == "BMP") return decode_bmp(bytes, name, image);
+  if (format == "TIFF") return decode_tiff(bytes, name, image);
   if (bytes.empty()) fail_decoding(name, "the file is empty");
-  fail("{}: not a JPEG or PNG image (it starts with {}). Convert it to one of those.",
-       printable(name), quote(bytes.substr(0, 12)));
+  constexpr std::string_view kFormats = "JPEG, PNG, WebP, BMP or TIFF";
+  if (!format.empty())
+    fail("{}: {} images cannot be read. Convert it to {}.", printable(name), format, kFormats);
+  fail("{}: not a {} image (it starts with {}). Convert it to one of those.", printable(name),
+       kFormats, quote(bytes.substr(0, 12)));
 }
 
-ImageSize shown_size(const ImageHeader& header) {
-  return header.orientation < 5 ? header.size : ImageSize{header.size.height, header.size.width};
-}
-
-Image oriented(const Image& stored, const ImageHeader& header) {
-  const int code = header.orientation;
+Image oriented(const Image& stored, int orientation) {
+  const int code = orientation;
   const bool from_right = code == 2 || code == 3 || code == 7 || code == 8;
   const bool from_bottom = code == 3 || code == 4 || code == 6 || code == 7;
   const auto stride = static_cast<ptrdiff_t>(stored.stride());
@@ -38,7 +42,7 @@ Image oriented(const Image& stored, const ImageHeader& header) {
   ptrdiff_t down = from_bottom ? -stride : stride;
   if (code >= 5) std::swap(across, down);
 
-  Image shown(shown_size(header));
+  Image shown(ImageHeader{stored.size, code}.shown_size());
   for (int y = 0; y < shown.size.height; ++y) {
     for (int x = 0; x < shown.size.width; ++x) {
       std::memcpy(shown.row(y) + 3 * x, &stored.pixels[corner + y * down + x * across], 3);
@@ -47,14 +51,12 @@ Image oriented(const Image& stored, const ImageHeader& header) {
   return shown;
 }
 
-}  // namespace
-
 void fail_decoding(std::string_view name, std::string_view reason) {
   fail("{}: cannot decode the image: {}. Replace the file with a sound copy.", printable(name),
        printable(reason));
 }
 
-void prepare_image(Image& image, ImageSize size, size_t file_size, std::string_view name) {
+void require_plausible_size(ImageSize size, size_t file_size, std::string_view name) {
   // A damaged header must not make us fill gigabytes. At best, deflate packs 1032 bytes into one,
   // and a byte holds 8 pixels.
   if (size.area() > (size_t{1} << 22) + file_size * 1032 * 8) {
@@ -65,6 +67,10 @@ void prepare_image(Image& image, ImageSize size, size_t file_size, std::string_v
     fail("{}: {} x {} pixels is more than the limit of 2^30. Cut the image into parts.",
          printable(name), size.width, size.height);
   }
+}
+
+void prepare_image(Image& image, ImageSize size, size_t file_size, std::string_view name) {
+  require_plausible_size(size, file_size, name);
   image.pixels.resize(3 * size.area());
   image.size = size;
 }
@@ -92,8 +98,8 @@ int exif_orientation(std::string_view tiff) {
 }
 
 void decode_into(std::string_view bytes, std::string_view name, Image& image) {
-  const ImageHeader header = decode_any(bytes, name, &image);
-  if (header.orientation != 1) image = oriented(image, header);
+  const ImageHeader header = decode_stored(bytes, name, &image);
+  if (header.orientation != 1) image = oriented(image, header.orientation);
 }
 
 void require_annotated_size(const std::filesystem::path& path, ImageSize found,
@@ -143,11 +149,13 @@ ImageSize read_image_size(const std::filesystem::path& path) {
   detail::File file(path, O_RDONLY);
   std::string start;
   const auto parse = [&] {
-    return detail::shown_size(detail::decode_any(start, path.native(), nullptr));
+    return detail::decode_stored(start, path.native(), nullptr).shown_size();
   };
   for (size_t length = 4096; length < file.size(); length *= 32) {
     start.resize(length);
     file.read_at(0, start);
+    if (detail::picture_format(start) == "TIFF")
+      return detail::read_tiff_header(file, path.native()).shown_size();
     try {
       return parse();
     } catch (const InvalidInput&) {

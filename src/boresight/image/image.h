@@ -1,4 +1,4 @@
-// 8-bit RGB images, and reading them from JPEG and PNG files.
+// 8-bit RGB images, and reading them from JPEG, PNG, WebP, BMP and TIFF files.
 //
 // An image is always as a viewer shows it: its EXIF orientation is applied, to its size as well.
 // Grey, palette, CMYK and YCCK become RGB, alpha is dropped, and 16-bit values keep their high

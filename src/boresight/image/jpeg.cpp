@@ -65,10 +65,9 @@ struct JpegWriter : jpeg_compress_struct {
 };
 
 int orientation_of(const JpegReader& reader) {
-  constexpr std::string_view kExif("Exif\0\0", 6);
   for (auto* marker = reader.marker_list; marker != nullptr; marker = marker->next) {
     const std::string_view data(reinterpret_cast<const char*>(marker->data), marker->data_length);
-    if (data.starts_with(kExif)) return exif_orientation(data.substr(kExif.size()));
+    if (data.starts_with(kExifPrefix)) return exif_orientation(data.substr(kExifPrefix.size()));
   }
   return 1;
 }
@@ -96,7 +95,8 @@ void read_cmyk_rows(JpegReader& reader, Image& image, JSAMPROW inks) {
 
 }  // namespace
 
-ImageHeader decode_jpeg(std::string_view bytes, std::string_view name, Image* image) {
+ImageHeader decode_jpeg(std::string_view bytes, std::string_view name, Image* image,
+                        int least_side) {
   JpegReader reader;
   const auto attempt = [&](const auto& calls) {
     if (!reader.errors.attempt(calls)) fail_decoding(name, reader.errors.reason());
@@ -107,15 +107,24 @@ ImageHeader decode_jpeg(std::string_view bytes, std::string_view name, Image* im
     jpeg_save_markers(&reader, JPEG_APP0 + 1, 0xFFFF);
     jpeg_read_header(&reader, TRUE);
   });
-  const ImageHeader header = {
+  ImageHeader header = {
       {static_cast<int>(reader.image_width), static_cast<int>(reader.image_height)},
       orientation_of(reader)};
   if (image == nullptr) return header;
 
-  prepare_image(*image, header.size, bytes.size(), name);
+  require_plausible_size(header.size, bytes.size(), name);
+  const int shorter = std::min(header.size.width, header.size.height);
+  while (least_side > 0 && header.reduction < 8 && shorter >= 2 * header.reduction * least_side)
+    header.reduction *= 2;
   const bool has_inks = reader.out_color_space == JCS_CMYK;
-  std::vector<uint8_t> inks(has_inks ? size_t{4} * reader.image_width : 0);
   if (!has_inks) reader.out_color_space = JCS_RGB;
+  reader.scale_denom = header.reduction;
+  attempt([&] { jpeg_calc_output_dimensions(&reader); });
+  if (reader.output_width == reader.image_width) header.reduction = 1;  // As lossless JPEG is.
+  prepare_image(*image,
+                {static_cast<int>(reader.output_width), static_cast<int>(reader.output_height)},
+                bytes.size(), name);
+  std::vector<uint8_t> inks(has_inks ? size_t{4} * reader.image_width : 0);
   attempt([&] {
     jpeg_start_decompress(&reader);
     has_inks ? read_cmyk_rows(reader, *image, inks.data()) : read_rgb_rows(reader, *image);
