@@ -220,3 +220,24 @@ def test_frames_that_are_missing_or_of_another_size_are_named(tmp_path):
         clips[1]
     with pytest.raises(FileNotFoundError, match=r"00004\.jpg"):
         clips[3]
+
+
+def test_the_loader_and_eval_accept_the_same_files(tmp_path):
+    rows = "a,902.5,0.1,0.2,0.5,0.75,1,anna\na,0903,0.1,0.2,0.5,0.75\na,0903,0.6,0.1,0.9,0.5,,1\n"
+    write_ava(tmp_path, rows, videos=["a"], frames=91)
+    clips = ClipDataset.ava(tmp_path, clip_length=1, size=4, augment=False)
+    assert clips.frame_ids == ["a,0902.5", "a,0903"]
+    assert (levels(clips[0][1]), clips[1][2]["labels"].sum(axis=1).tolist()) == ([75], [0, 0])
+    file = tmp_path / "annotations/ava_v2.2/ava_train_v2.2.csv"
+    for evaluator in (clips.evaluator("ava"), boresight.Evaluator(file, protocol="ava")):
+        evaluator.add("a,902.5", boxes_xyxy=[[0.1, 0.2, 0.5, 0.75]], scores=[1], category_ids=[1])
+        assert evaluator.compute(missing="empty")["mAP"] == 1
+
+    write_ucf(tmp_path, {"A/v": 1}, labels=lambda *_: "1 8 6 24 18\n1 30 6 44 18 difficult")
+    clips = ClipDataset.ucf24(tmp_path, "test", size=4)
+    assert len(clips[0][2]["boxes"]) == 2
+    found = {"boxes_xyxy": [[8, 6, 24, 18]], "scores": [1], "category_ids": [1]}
+    evaluators = clips.evaluator(), boresight.Evaluator(tmp_path / "labels", protocol="frames")
+    for evaluator in evaluators:
+        evaluator.add("A_v_00001", **found)
+    assert evaluators[0].compute().metrics == evaluators[1].compute().metrics

@@ -1,10 +1,7 @@
 """Datasets of video clips."""
 
-import operator
 import os
-import random
 import warnings
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self, TypedDict, Unpack
 
@@ -13,11 +10,8 @@ from numpy.typing import DTypeLike
 
 from boresight import _core
 from boresight._arrays import to_host
+from boresight._dataset import Dataset, Target
 from boresight._errors import InvalidInput
-
-Target = dict[str, Any]
-Sample = tuple[str, Any, Target]
-Batch = tuple[list[str], Any, list[Target]]
 
 
 class ClipOptions(TypedDict, total=False):
@@ -58,13 +52,7 @@ def _native_options(options: ClipOptions) -> _core.ClipOptions:
     return native
 
 
-def as_tensors(target: Target) -> Target:
-    import torch
-
-    return target | {name: torch.from_numpy(target[name]) for name in ("boxes", "labels")}
-
-
-class ClipDataset:
+class ClipDataset(Dataset):
     """Clips of "ucf24", "jhmdb" or "ava", from the dataset's published layout under `root`.
 
     A sample is (frame id, clip, target). The clip is RGB from 0 to 255 as [3, T, H, W], and ends at
@@ -90,6 +78,7 @@ class ClipDataset:
     def __setstate__(self, recipe: tuple[str, Path, str, ClipOptions]) -> None:
         name, root, split, options = self._recipe = recipe
         self._native = _core.ClipDataset(name, root, split, _native_options(options))
+        self._samples = self._native.samples
 
     @classmethod
     def ucf24(
@@ -119,7 +108,7 @@ class ClipDataset:
     @property
     def frame_ids(self) -> list[str]:
         """Each sample's id, without decoding anything."""
-        return [str(self._native.frame_id(index)) for index in range(len(self))]
+        return [str(self._samples.id(index)) for index in range(len(self))]
 
     def evaluator(
         self, protocol: str | None = None, *, threads: int = 0, **settings: object
@@ -160,37 +149,6 @@ class ClipDataset:
             "scores": scores,
             "category_ids": to_host(labels, "labels") + np.int64(1),
         }
-
-    def __len__(self) -> int:
-        return len(self._native)
-
-    def __getitem__(self, index: int) -> Sample:
-        """An index from one of our samplers decides the augmentation. For a plain one it is drawn
-        from the `random` module, which PyTorch seeds afresh in each worker and epoch."""
-        return self.__getitems__([index])[0]
-
-    def __getitems__(self, indices: Sequence[int]) -> list[Sample]:
-        """What PyTorch's DataLoader calls, so that the clips of a batch share their frames."""
-        draws = [(self._position(index), self._seed(index)) for index in indices]
-        return list(zip(*self._native.read(draws), strict=True))
-
-    def _position(self, index: int) -> int:
-        if not -len(self) <= operator.index(index) < len(self):
-            raise IndexError(f"there is no clip {index} in a dataset of {len(self)}")
-        return operator.index(index) % len(self)
-
-    def _seed(self, index: int) -> int:
-        if hasattr(index, "seed"):
-            return int(index.seed)
-        return random.getrandbits(64) if self._native.options.augment else 0
-
-    @staticmethod
-    def collate(samples: Sequence[Sample]) -> Batch:
-        """The `collate_fn` for PyTorch's DataLoader. It gives what Loader(tensors=True) gives."""
-        from torch.utils.data import default_collate
-
-        ids, clips, targets = zip(*samples, strict=True)
-        return list(ids), default_collate(clips), [as_tensors(target) for target in targets]
 
 
 def open_clips(

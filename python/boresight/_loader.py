@@ -1,4 +1,4 @@
-"""Batches of clips, decoded ahead on native threads."""
+"""Batches of samples, decoded ahead on native threads."""
 
 import warnings
 import zlib
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from boresight import _core
-from boresight._clips import Batch, ClipDataset, as_tensors
+from boresight._dataset import Batch, Dataset, as_tensors
 from boresight._errors import InvalidInput
 from boresight._samplers import DistributedSampler, EvaluationSampler, Sampler, natural
 
@@ -47,7 +47,7 @@ class Loader:
 
     def __init__(
         self,
-        clips: ClipDataset,
+        clips: Dataset,
         batch_size: int = 1,
         *,
         threads: int = 0,
@@ -63,16 +63,16 @@ class Loader:
         pin_memory: bool = False,
         allocate: Allocate | None = None,
     ) -> None:
-        if not isinstance(clips, ClipDataset):
+        if not isinstance(clips, Dataset):
             raise InvalidInput(f"Loader takes a ClipDataset, not {type(clips).__name__}")
-        native = clips._native
+        native = clips._samples
         shard: dict[str, Any] = {"rank": rank, "world_size": world_size}
         if sampler is not None:
             if not isinstance(sampler, Sampler):
                 raise InvalidInput("sampler must be one of Boresight's, such as UniformSampler")
             if (seed, shuffle, rank, world_size) != (0, None, None, None):
                 raise InvalidInput("the sampler decides the seed, shuffle, rank and world_size")
-        elif native.is_training_split or shuffle:
+        elif native.training or shuffle:
             sampler = DistributedSampler(
                 clips, seed=seed, shuffle=shuffle is not False, drop_last=drop_last, **shard
             )
@@ -82,8 +82,8 @@ class Loader:
         if pin_memory and allocate:
             raise InvalidInput("give pin_memory or allocate, not both")
         source = _pinned if pin_memory and _can_pin() else allocate
-        shape = (3, native.options.clip_length, *native.options.size)
-        dtype = np.dtype(np.uint8 if native.options.uint8 else np.float32)
+        shape = tuple(native.shape)
+        dtype = np.dtype(np.uint8 if native.uint8 else np.float32)
         self._options = (
             natural(batch_size, "batch_size", 1, 2**31),
             bool(drop_last),
@@ -100,7 +100,7 @@ class Loader:
 
     def _build(self) -> None:
         self._built_for = self.sampler._recipe
-        self._native = _core.Loader(self.dataset._native, self.sampler._native(), *self._options)
+        self._native = _core.Loader(self.dataset._samples, self.sampler._native(), *self._options)
 
     def set_epoch(self, epoch: int, start: int = 0) -> None:
         """Make the next pass give `epoch`, without decoding its first `start` batches."""
@@ -128,8 +128,9 @@ class Loader:
             self.skipped = []
             for (ids, pixels, targets), skipped in iter(batches.next, None):
                 self.skipped += skipped
-                for frame_id, reason in skipped:
-                    warnings.warn(f"Skipped the clip {frame_id!r}. {reason}", stacklevel=2)
+                for name, reason in skipped:
+                    noun = self.dataset._samples.noun
+                    warnings.warn(f"Skipped the {noun} {name!r}. {reason}", stacklevel=2)
                 if ids:
                     yield self._batch(ids, pixels, targets)
         finally:

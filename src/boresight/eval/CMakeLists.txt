@@ -1,1 +1,1 @@
-boresight_module(eval THREADED USES protocols PUBLIC evaluator.h TEST_USES scenes)
+boresight_module(eval THREADED USES loader protocols PUBLIC evaluator.h TEST_USES scenes)

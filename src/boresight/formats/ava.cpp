@@ -11,11 +11,11 @@
 namespace boresight::detail {
 namespace {
 
-Id ava_frame_in(const TextRows& rows) {
+AvaFrame ava_frame_in(const TextRows& rows) {
   if (rows[0].empty()) rows.refuse("video_id is empty; give every row one");
   // A spreadsheet takes an id that starts with a minus sign for a formula.
   if (rows[0] == "#NAME?") rows.refuse("a spreadsheet has replaced video_id; import it as text");
-  return AvaFrame{std::string(rows[0]), rows.number(1, "timestamp")}.id();
+  return {std::string(rows[0]), rows.number(1, "timestamp")};
 }
 
 // The words, braces and quoted texts of a protocol buffer's text form.
@@ -78,11 +78,12 @@ std::optional<AvaFrame> AvaFrame::of(const Id& id) {
 }
 
 Table read_ava_csv(const std::filesystem::path& path, Side side) {
+  const bool truth = side == Side::kTruth;
   const std::string text = read_text(path);
   Table table{.source = printable(path.native()), .row_noun = "row", .boxes_are_corners = true};
   TextRows rows(text, path.native(), TextRows::kCommas);
-  rows.skip_header(side == Side::kTruth ? "video_id timestamp x1 y1 x2 y2 action_id person_id"
-                                        : "video_id timestamp x1 y1 x2 y2 action_id score",
+  rows.skip_header(truth ? "video_id timestamp x1 y1 x2 y2 action_id person_id"
+                         : "video_id timestamp x1 y1 x2 y2 action_id score",
                    7);
   std::string video;
   std::string second;
@@ -90,23 +91,36 @@ Table read_ava_csv(const std::filesystem::path& path, Side side) {
   size_t unscored = 0;
   size_t first_unscored = 0;
   while (rows.next()) {
-    if (rows.size() != 2) rows.require(7, 8, "video_id,timestamp,x1,y1,x2,y2,action_id[,score]");
+    if (rows.size() != 2)
+      rows.require(truth ? 6 : 7, 8, "video_id,timestamp,x1,y1,x2,y2,action_id[,score]");
     if (image == kNone || rows[0] != video || rows[1] != second) {
-      image = table.intern_image(ava_frame_in(rows));
-      table.images[image].listed = true;
+      const AvaFrame frame = ava_frame_in(rows);
+      image = table.intern_image(frame.id());
+      ImageInfo& info = table.images[image];
+      info.listed = true;
+      info.video = frame.video;
+      info.frame = frame.second;
+      if (truth) info.label_file = path.native();
       video = rows[0];
       second = rows[1];
     }
     if (rows.size() == 2) continue;
+    const bool idle = truth && (rows.size() == 6 || rows[6].empty());
     table.add_row(
-        image, table.intern_category(rows.integer(6, "action_id")),
+        image,
+        idle ? table.intern_category(kClassless)
+             : table.intern_category(rows.integer(6, "action_id")),
         {rows.number(2, "x1"), rows.number(3, "y1"), rows.number(4, "x2"), rows.number(5, "y2")});
-    table.score.push_back(rows.size() == 8 ? rows.number(7, "the eighth field") : 1);
+    // A person's id may be a name.
+    const bool scored = rows.size() == 8 && (!truth || rows.is_number(7));
+    table.score.push_back(scored ? rows.number(7, "the eighth field") : 1);
+    if (truth) table.line.push_back(rows.line());
     if (rows.size() == 7 && unscored++ == 0) first_unscored = rows.line();
     if (table.size() == 1) table.reserve(text.size() / 40);
   }
-  if (side == Side::kTruth) {
-    for (CategoryInfo& category : table.categories) category.listed = true;
+  if (truth) {
+    for (size_t i = 0; i < table.categories.size(); ++i)
+      table.categories[i].listed = table.category_ids[i] != kClassless;
   } else if (unscored > 0) {
     table.warnings.push_back(str("{}: line {}: there is no score in {}, so each is given 1.",
                                  table.source, first_unscored, counted(unscored, "row")));
@@ -121,7 +135,7 @@ std::vector<Id> read_ava_exclusions(const std::filesystem::path& path) {
   std::vector<Id> frames;
   while (rows.next()) {
     rows.require(2, 2, "video_id,timestamp");
-    frames.push_back(ava_frame_in(rows));
+    frames.push_back(ava_frame_in(rows).id());
   }
   return frames;
 }

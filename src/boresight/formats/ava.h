@@ -19,6 +19,7 @@ struct AvaFrame {
 
 /// Rows of video_id,timestamp,x1,y1,x2,y2,action_id[,score]; or of the first two, for an empty
 /// frame. Ground truth keeps its eighth column as `score` too, for the reference sorts by it.
+/// There a person without an action is a row without a category.
 [[nodiscard]] Table read_ava_csv(const std::filesystem::path& path, Side side);
 
 /// Rows of video_id,timestamp.

@@ -31,6 +31,7 @@ void read_box_row(const TextRows& rows, Side side, uint32_t image, Table& table)
                 {rows.number(at, "x1"), rows.number(at + 1, "y1"), rows.number(at + 2, "x2"),
                  rows.number(at + 3, "y2")},
                 difficult ? kIgnore : 0);
+  if (truth) table.line.push_back(rows.line());
 }
 
 }  // namespace
@@ -38,10 +39,12 @@ void read_box_row(const TextRows& rows, Side side, uint32_t image, Table& table)
 Table read_box_files(const std::filesystem::path& folder, const std::vector<std::string>& files,
                      Side side, size_t threads, const std::function<Id(std::string_view)>& id_of) {
   const bool truth = side == Side::kTruth;
+  const std::string prefix = (folder / "").native();
   Table table =
       read_text_files(folder, files, threads, [&](size_t file, TextRows& rows, Table& part) {
         const uint32_t image = part.intern_image(id_of(files[file]));
         part.images[image].listed = true;
+        if (truth) part.images[image].label_file = prefix + files[file];
         rows.skip_header(truth ? "class x1 y1 x2 y2" : "class score x1 y1 x2 y2", truth ? 5 : 6);
         while (rows.next()) read_box_row(rows, side, image, part);
       });

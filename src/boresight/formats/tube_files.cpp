@@ -6,6 +6,8 @@
 
 #include "boresight/core/interrupt.h"
 #include "boresight/core/text.h"
+#include "boresight/formats/box_files.h"
+#include "boresight/io/file_names.h"
 #include "boresight/io/json_file.h"
 
 namespace boresight::detail {
@@ -66,7 +68,7 @@ class TubeCollector {
   uint32_t image_of(uint32_t frame) {
     if (images_.size() <= frame) images_.resize(frame + 1, kNone);
     if (images_[frame] == kNone) {
-      images_[frame] = table.intern_image(VideoFrame{key_, frame}.id());
+      images_[frame] = intern_frame(table, {key_, frame});
       table.images[images_[frame]].listed = true;
     }
     return images_[frame];
@@ -159,6 +161,35 @@ std::optional<VideoFrame> VideoFrame::of(std::string_view name) {
       number > kLast)
     return std::nullopt;
   return VideoFrame{video_key(name.substr(0, digits - 1)), number};
+}
+
+uint32_t intern_frame(Table& table, const VideoFrame& frame) {
+  const uint32_t image = table.intern_image(frame.id());
+  table.images[image].video = frame.video;
+  table.images[image].frame = frame.number;
+  return image;
+}
+
+ImageInfo& list_frame(Table& table, const VideoFrame& frame) {
+  ImageInfo& info = table.images[intern_frame(table, frame)];
+  info.listed = true;
+  return info;
+}
+
+Table read_frame_files(const std::filesystem::path& folder, const std::vector<std::string>& files,
+                       Side side, size_t threads) {
+  Table table = read_box_files(folder, files, side, threads, [](std::string_view file) {
+    file = without_gzip(file);
+    const std::optional<VideoFrame> frame = VideoFrame::of(file);
+    return frame ? frame->id() : Id(std::string(file.substr(0, file.size() - 4)));
+  });
+  for (size_t i = 0; i < files.size(); ++i) {
+    std::optional<VideoFrame> frame = VideoFrame::of(without_gzip(files[i]));
+    if (!frame) continue;
+    table.images[i].video = std::move(frame->video);
+    table.images[i].frame = frame->number;
+  }
+  return table;
 }
 
 std::string video_key(std::string_view name) {

@@ -20,6 +20,17 @@ struct VideoFrame {
   [[nodiscard]] static std::optional<VideoFrame> of(std::string_view name);
 };
 
+/// The frame's image in `table`, which is added, with its video and number, if it is new.
+uint32_t intern_frame(Table& table, const VideoFrame& frame);
+/// Likewise, and it is listed.
+ImageInfo& list_frame(Table& table, const VideoFrame& frame);
+
+/// Box files that are named after their frames, as in CLASS/VIDEO/00009.txt. `files` are relative
+/// to `folder`, and become the table's images in that order.
+[[nodiscard]] Table read_frame_files(const std::filesystem::path& folder,
+                                     const std::vector<std::string>& files, Side side,
+                                     size_t threads);
+
 /// "Class_video" for "Class/video" and "Class/video.avi".
 [[nodiscard]] std::string video_key(std::string_view name);
 

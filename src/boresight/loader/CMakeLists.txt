@@ -1,2 +1,2 @@
-boresight_module(loader THREADED USES eval image
-  PUBLIC clip_evaluator.h clips.h loader.h sampler.h)
+boresight_module(loader THREADED USES formats image
+  PUBLIC clip_evaluator.h clips.h loader.h sampler.h target.h)

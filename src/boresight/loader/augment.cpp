@@ -40,22 +40,28 @@ ClipTarget target_in_view(const ClipIndex& index, const KeyFrame& key, ImageSize
     const double share = ((index.boxes_are_fractions ? value * side : value) - start) / length;
     return augmented ? std::clamp(share, 0.0, 0.999) : share;
   };
-  ClipTarget target = {key.id, frame};
-  for (const Actor& actor : key.actors) {
-    const double x1 = place(actor.xyxy[0], frame.width, view.crop.left, view.crop.width);
-    const double y1 = place(actor.xyxy[1], frame.height, view.crop.top, view.crop.height);
-    const double x2 = place(actor.xyxy[2], frame.width, view.crop.left, view.crop.width);
-    const double y2 = place(actor.xyxy[3], frame.height, view.crop.top, view.crop.height);
+  const size_t classes = index.options.class_count;
+  const Table& table = index.annotations;
+  ClipTarget target = {table.image_ids[key.image], frame};
+  const std::array<double, 4>* last_box = nullptr;
+  for (const uint32_t row : index.rows[key.image]) {
+    const Corners box = table.corners(row);
+    const double x1 = place(box.x1, frame.width, view.crop.left, view.crop.width);
+    const double y1 = place(box.y1, frame.height, view.crop.top, view.crop.height);
+    const double x2 = place(box.x2, frame.width, view.crop.left, view.crop.width);
+    const double y2 = place(box.y2, frame.height, view.crop.top, view.crop.height);
     if (augmented && ((x2 - x1) * frame.width < 1 || (y2 - y1) * frame.height < 1)) continue;
-    for (const double value : {view.mirrored ? 1 - x2 : x1, y1, view.mirrored ? 1 - x1 : x2, y2}) {
-      target.boxes_xyxy.push_back(static_cast<float>(value));
+    if (!index.multi_label || last_box == nullptr || *last_box != table.box[row]) {
+      for (const double value : {view.mirrored ? 1 - x2 : x1, y1, view.mirrored ? 1 - x1 : x2, y2})
+        target.boxes_xyxy.push_back(static_cast<float>(value));
+      target.labels.resize(target.labels.size() + (index.multi_label ? classes : 1));
     }
-    if (index.multi_label) {
-      const size_t row = target.labels.size();
-      target.labels.resize(row + index.options.class_count);
-      for (const int c : actor.classes) target.labels[row + c] = 1;
-    } else {
-      target.labels.push_back(actor.classes[0]);
+    last_box = &table.box[row];
+    const Id& category = table.category_ids[table.category[row]];
+    if (!index.multi_label) {
+      target.labels.back() = category.integer() - 1;
+    } else if (category != kClassless) {
+      target.labels[target.labels.size() - classes + category.integer() - 1] = 1;
     }
   }
   return target;

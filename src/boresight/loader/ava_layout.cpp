@@ -1,8 +1,10 @@
 // AVA v2.2 as PySlowFast and YOWOv2 lay it out: frames/, frame_lists/ and annotations/.
 #include <algorithm>
+#include <cmath>
 
 #include "boresight/core/text.h"
 #include "boresight/formats/ava.h"
+#include "boresight/io/text_rows.h"
 #include "boresight/loader/clip_index.h"
 
 namespace boresight::detail {
@@ -46,24 +48,45 @@ VideoNumbers read_frame_list(ClipIndex& index, const std::filesystem::path& list
   return numbers;
 }
 
-int second_in(const TextRows& row) {
-  const int64_t second = row.integer(1, "the timestamp");
-  if (second < kFirstSecond || second > 1'000'000) {
-    row.refuse(str("the timestamp is {}, but AVA's are seconds from {} on", second, kFirstSecond));
+// Appends one frame's rows with each person's together. A person is known by their box.
+void gather_people(const Table& table, std::span<const uint32_t> rows, std::vector<uint32_t>& out) {
+  std::map<std::array<double, 4>, uint32_t> first_rows;
+  std::vector<std::pair<uint32_t, uint32_t>> order;
+  for (const uint32_t row : rows) {
+    if (const double most = std::ranges::max(table.box[row]); most > 2) {
+      fail("{}: the box reaches {}, but AVA's are fractions of the frame; divide by its size",
+           table.where(row), most);
+    }
+    order.emplace_back(first_rows.try_emplace(table.box[row], row).first->second, row);
   }
-  return static_cast<int>(second);
+  std::ranges::sort(order);
+  for (const auto& entry : order) out.push_back(entry.second);
 }
 
-void add_ava_row(const ClipIndex& index, const TextRows& row, std::vector<Actor>& actors) {
-  const std::array xyxy = {row.number(2, "x1"), row.number(3, "y1"), row.number(4, "x2"),
-                           row.number(5, "y2")};
-  if (std::ranges::max(xyxy) > 2) {
-    row.refuse(str("the box reaches {}, but AVA's are fractions of the frame; divide by its size",
-                   std::ranges::max(xyxy)));
+// The frames with people, at `every` seconds, in order of video and time.
+std::vector<KeyFrame> annotated_frames(const Table& table, const RowGroups& rows, int every,
+                                       const VideoNumbers& numbers,
+                                       const std::filesystem::path& list) {
+  std::vector<KeyFrame> keys;
+  for (uint32_t image = 0; image < table.images.size(); ++image) {
+    const ImageInfo& info = table.images[image];
+    if (rows[image].empty()) continue;
+    if (info.frame < kFirstSecond || info.frame > 1'000'000) {
+      fail("{}: the timestamp is {}, but AVA's are seconds from {} on", table.where(rows[image][0]),
+           info.frame, kFirstSecond);
+    }
+    if (every > 1 && std::fmod(info.frame, every) != 0) continue;
+    const auto video = numbers.find(info.video);
+    if (video == numbers.end()) {
+      fail("{}: the video {} is not in {}; list its frames there, or remove its rows",
+           table.where(rows[image][0]), quote(info.video), printable(list.native()));
+    }
+    keys.push_back({image, video->second,
+                    static_cast<int>(std::lround((info.frame - kFirstSecond) * kFramesPerSecond))});
   }
-  auto actor = std::ranges::find(actors, xyxy, &Actor::xyxy);
-  if (actor == actors.end()) actor = actors.insert(actor, {xyxy});
-  if (row.size() > 6 && !row[6].empty()) actor->classes.push_back(index.class_in(row, 6));
+  std::ranges::stable_sort(keys, {},
+                           [](const KeyFrame& key) { return std::pair(key.video, key.frame); });
+  return keys;
 }
 
 }  // namespace
@@ -80,35 +103,28 @@ void read_ava_layout(ClipIndex& index) {
   const std::string_view split = index.training_split ? "train" : "val";
   const std::filesystem::path list = index.root / "frame_lists" / str("{}.csv", split);
   const VideoNumbers numbers = read_frame_list(index, list);
-  const std::vector<Id> excluded = read_ava_exclusions(
-      ava_annotation_file(index, str("ava_{}_excluded_timestamps_v2.2.csv", split)));
+  IdIndex excluded;
+  for (const Id& id : read_ava_exclusions(
+           ava_annotation_file(index, str("ava_{}_excluded_timestamps_v2.2.csv", split))))
+    excluded.intern(id);
   const int every = index.training_split || index.options.all_frames ? 1 : 4;
-
-  std::map<std::pair<uint32_t, int>, std::vector<Actor>> actors;
   const auto annotations = ava_annotation_file(index, str("ava_{}_v2.2.csv", split));
-  const std::string text = read_text(annotations);
-  TextRows row(text, annotations.native(), TextRows::kCommas);
-  for (row.skip_header("video timestamp x1 y1 x2 y2 action", 2); row.next();) {
-    if (row.size() == 2) continue;  // Declares a frame without people.
-    row.require(6, 8, "video,timestamp,x1,y1,x2,y2,action,person");
-    const int second = second_in(row);
-    if (second % every != 0) continue;
-    const auto video = numbers.find(row[0]);
-    if (video == numbers.end()) {
-      row.refuse(str("the video {} is not in {}; list its frames there, or remove its rows",
-                     quote(row[0]), printable(list.native())));
-    }
-    add_ava_row(index, row, actors[{video->second, second}]);
-  }
+  const Table all = read_ava_csv(annotations, Side::kTruth);
+  const RowGroups rows = rows_by_image(all);
+
+  std::vector<uint32_t> kept_rows;
   std::vector<std::string> late;
-  for (auto& [place, people] : actors) {
-    const auto [video, second] = place;
-    const int frame = (second - kFirstSecond) * kFramesPerSecond;
-    const Id id = AvaFrame{index.videos[video].name, static_cast<double>(second)}.id();
-    if (std::ranges::find(excluded, id) != excluded.end()) continue;
-    index.keys.push_back({id.str(), video, frame, std::move(people)});
-    if (frame > index.videos[video].last_frame + 1) late.push_back(index.keys.back().id);
+  for (const KeyFrame& key : annotated_frames(all, rows, every, numbers, list)) {
+    const Id& id = all.image_ids[key.image];
+    if (excluded.find(id) != kNone) continue;
+    index.keys.push_back(key);
+    gather_people(all, rows[key.image], kept_rows);
+    if (key.frame > index.videos[key.video].last_frame + 1) late.push_back(id.str());
   }
+  index.annotations = all.gather(kept_rows);
+  index.annotations.score.clear();  // Those are people's ids.
+  for (ImageInfo& image : index.annotations.images) image.listed = false;
+  for (const KeyFrame& key : index.keys) index.annotations.images[key.image].listed = true;
   if (index.keys.empty()) {
     fail("{}: no key frame is left{}", printable(annotations.native()),
          every == 1 ? ""

@@ -1,4 +1,4 @@
-// The Evaluator that matches a clip dataset.
+// The Evaluator that matches a clip dataset. Its code is in the module eval, which uses this one.
 #pragma once
 
 #include "boresight/eval/evaluator.h"

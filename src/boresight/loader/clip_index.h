@@ -1,11 +1,11 @@
-// Everything about a clip dataset but its pixels, whatever layout it was read from.
+// A clip dataset, whatever layout it was read from: its videos, key frames and annotations.
 #pragma once
 
-#include <array>
 #include <map>
 
-#include "boresight/io/text_rows.h"
+#include "boresight/labels/table.h"
 #include "boresight/loader/clips.h"
+#include "boresight/loader/dataset.h"
 
 namespace boresight::detail {
 
@@ -21,42 +21,54 @@ struct ClipVideo {
   [[nodiscard]] std::string path(int frame) const;
 };
 
-struct Actor {
-  std::array<double, 4> xyxy;
-  std::vector<int> classes;  ///< From 0. Exactly one unless the dataset is multi-label.
-};
-
+/// A sample: the frame at which its clip ends.
 struct KeyFrame {
-  std::string id;
+  uint32_t image = 0;  ///< In the annotations.
   uint32_t video = 0;
   int frame = 0;
-  std::vector<Actor> actors;
-  bool listed = true;  ///< False if only `all_frames` made it a key frame.
 };
 
-struct ClipIndex {
+class ClipIndex : public Dataset {
+ public:
   std::string name;
   std::filesystem::path root;
   bool training_split = false;
   ClipOptions options;
 
+  /// If so, consecutive rows with equal boxes are one person, and a row may have no class.
   bool multi_label = false;
   bool boxes_are_fractions = false;  ///< Otherwise pixels.
   std::vector<ClipVideo> videos;
   std::vector<KeyFrame> keys;
+  /// Classes count from 1. The listed images are the key frames, but for those that only
+  /// `all_frames` made one.
+  Table annotations;
+  RowGroups rows;  ///< By image.
   std::vector<std::string> warnings;
+
+  [[nodiscard]] size_t size() const override { return keys.size(); }
+  [[nodiscard]] Traits traits() const override;
+  [[nodiscard]] Id id(size_t index) const override {
+    return annotations.image_ids[key(index).image];
+  }
+  [[nodiscard]] std::vector<std::unique_ptr<SampleReader>> readers(
+      size_t count, const std::atomic<bool>* cancelled) const override;
 
   /// Throws InvalidInput if there is no such sample.
   [[nodiscard]] const KeyFrame& key(size_t index) const;
-  /// A row's class, which files count from 1, counted from 0. Errors name the line.
-  [[nodiscard]] int class_in(const TextRows& row, size_t field) const;
-  /// Unless the options give it: `usual`, or the highest class in use if that is more.
+  /// Checks the annotations' classes. Unless the options give their count, it becomes `usual`, or
+  /// the highest class in use if that is more.
   void settle_class_count(size_t usual);
 
   [[nodiscard]] static const ClipIndex& of(const ClipDataset& clips) { return *clips.index_; }
+  [[nodiscard]] static std::shared_ptr<const Dataset> dataset_of(const ClipDataset& clips) {
+    return clips.index_;
+  }
 };
 
-/// Each fills in an index whose first four members are set.
+[[nodiscard]] RowGroups rows_by_image(const Table& table);
+
+/// Each fills in an index whose first four members are set, all but its `rows`.
 void read_ucf_layout(ClipIndex& index);
 void read_ava_layout(ClipIndex& index);
 

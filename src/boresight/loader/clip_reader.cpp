@@ -10,11 +10,15 @@
 
 namespace boresight::detail {
 
-std::shared_ptr<FrameCache> cache_for(const ClipOptions& options, size_t readers) {
-  if (*options.augment) return nullptr;
+std::vector<std::unique_ptr<SampleReader>> ClipIndex::readers(
+    size_t count, const std::atomic<bool>* cancelled) const {
+  // Large enough for readers that work on neighbouring clips. Augmented clips share no pixels.
   const size_t span = static_cast<size_t>(options.clip_length) * options.sampling_rate;
-  return std::make_shared<FrameCache>(std::min<size_t>(span, 512) + options.clip_length +
-                                      4 * readers);
+  const size_t capacity = std::min<size_t>(span, 512) + options.clip_length + 4 * count;
+  const auto cache = *options.augment ? nullptr : std::make_shared<FrameCache>(capacity);
+  std::vector<std::unique_ptr<SampleReader>> all(count);
+  for (auto& reader : all) reader = std::make_unique<ClipReader>(*this, cache, cancelled);
+  return all;
 }
 
 ClipReader::ClipReader(const ClipIndex& index, std::shared_ptr<FrameCache> cache,

@@ -9,19 +9,13 @@
 
 namespace boresight::detail {
 
-/// A cache large enough for `readers` that work on neighbouring clips. Null if the clips are
-/// augmented, for then no two share pixels.
-[[nodiscard]] std::shared_ptr<FrameCache> cache_for(const ClipOptions& options, size_t readers);
-
-/// Holds scratch memory, so each thread needs its own. `index` must outlive it.
-class ClipReader {
+class ClipReader : public SampleReader {
  public:
-  /// Once `*cancelled` is true, read() returns early and its result means nothing.
-  explicit ClipReader(const ClipIndex& index, std::shared_ptr<FrameCache> cache = nullptr,
-                      const std::atomic<bool>* cancelled = nullptr);
+  /// `cache` and `cancelled` may be null. `index` must outlive it.
+  ClipReader(const ClipIndex& index, std::shared_ptr<FrameCache> cache,
+             const std::atomic<bool>* cancelled);
 
-  /// As ClipDataset::read.
-  ClipTarget read(size_t sample, uint64_t seed, void* pixels);
+  ClipTarget read(size_t sample, uint64_t seed, void* pixels) override;
 
  private:
   void decode(const std::string& path, uint64_t seed, ResizedFrame& out);

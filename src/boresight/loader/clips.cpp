@@ -1,10 +1,12 @@
 #include "boresight/loader/clips.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "boresight/core/text.h"
 #include "boresight/loader/clip_index.h"
 #include "boresight/loader/clip_reader.h"
+#include "boresight/loader/loader.h"
 
 namespace boresight {
 namespace detail {
@@ -46,22 +48,31 @@ void check_clip_options(const ClipOptions& options) {
 }
 
 void warn_of_empty_boxes(ClipIndex& index) {
+  const Table& table = index.annotations;
   size_t count = 0;
-  const KeyFrame* first = nullptr;
-  for (const KeyFrame& key : index.keys) {
-    for (const Actor& actor : key.actors) {
-      if (actor.xyxy[0] < actor.xyxy[2] && actor.xyxy[1] < actor.xyxy[3]) continue;
-      if (count++ == 0) first = &key;
-    }
+  size_t first = 0;
+  for (size_t row = 0; row < table.size(); ++row) {
+    const Corners box = table.corners(row);
+    const bool same_person = index.multi_label && row > 0 && table.box[row] == table.box[row - 1] &&
+                             table.image[row] == table.image[row - 1];
+    if (same_person || (box.x1 < box.x2 && box.y1 < box.y2)) continue;
+    if (count++ == 0) first = row;
   }
-  if (first == nullptr) return;
+  if (count == 0) return;
   index.warnings.push_back(
       str("{}: found {} without area, first in the frame {}. Augmentation drops those. Boxes must "
           "be x1 y1 x2 y2, not x y w h.",
-          printable(index.root.native()), counted(count, "box", "boxes"), quote(first->id)));
+          printable(index.root.native()), counted(count, "box", "boxes"),
+          show(table.image_ids[table.image[first]])));
 }
 
 }  // namespace
+
+RowGroups rows_by_image(const Table& table) {
+  std::vector<uint32_t> itself(table.images.size());
+  std::iota(itself.begin(), itself.end(), 0);
+  return {table.image, itself, itself.size()};
+}
 
 std::string ClipVideo::path(int frame) const {
   const auto other = other_paths.find(frame);
@@ -74,23 +85,28 @@ const KeyFrame& ClipIndex::key(size_t index) const {
   return keys[index];
 }
 
-int ClipIndex::class_in(const TextRows& row, size_t field) const {
-  const int64_t number = row.integer(field, "the class");
-  const int most = options.class_count > 0 ? options.class_count : kMostClasses;
-  if (number < 1 || number > most) {
-    row.refuse(str("the class is {}; classes count from 1 to {}", number, most));
-  }
-  return static_cast<int>(number) - 1;
+Dataset::Traits ClipIndex::traits() const {
+  const auto side = [](int length) { return static_cast<size_t>(length); };
+  return {"clip",
+          {3, side(options.clip_length), side(options.size.height), side(options.size.width)},
+          options.pixel_type,
+          multi_label ? side(options.class_count) : 0,
+          training_split,
+          *options.augment};
 }
 
 void ClipIndex::settle_class_count(size_t usual) {
-  if (options.class_count > 0) return;
-  options.class_count = static_cast<int>(usual);
-  for (const KeyFrame& key : keys) {
-    for (const Actor& actor : key.actors) {
-      for (const int c : actor.classes) options.class_count = std::max(options.class_count, c + 1);
-    }
+  const int most = options.class_count > 0 ? options.class_count : kMostClasses;
+  int highest = 0;
+  for (size_t row = 0; row < annotations.size(); ++row) {
+    const Id& id = annotations.category_ids[annotations.category[row]];
+    if (id == kClassless) continue;
+    if (id.integer() < 1 || id.integer() > most)
+      fail("{}: the class is {}; classes count from 1 to {}", annotations.where(row), show(id),
+           most);
+    highest = std::max(highest, static_cast<int>(id.integer()));
   }
+  if (options.class_count == 0) options.class_count = std::max(highest, static_cast<int>(usual));
 }
 
 }  // namespace detail
@@ -102,14 +118,17 @@ ClipDataset::ClipDataset(std::string_view name, const std::filesystem::path& roo
     detail::fail("there is no split named {}. Choose from: train, test, val", detail::quote(split));
   }
   detail::check_clip_options(options);
+  const auto index = std::make_shared<detail::ClipIndex>();
+  index->name = name;
   // Absolute, as frames are read long after, and the working directory may have changed.
-  detail::ClipIndex index = {std::string(name), std::filesystem::absolute(root / "."),
-                             split == "train", options};
-  index.root = index.root.parent_path();
-  index.options.augment = options.augment.value_or(index.training_split);
-  layout.read(index);
-  detail::warn_of_empty_boxes(index);
-  index_ = std::make_shared<detail::ClipIndex>(std::move(index));
+  index->root = std::filesystem::absolute(root / ".").parent_path();
+  index->training_split = split == "train";
+  index->options = options;
+  index->options.augment = options.augment.value_or(index->training_split);
+  layout.read(*index);
+  index->rows = detail::rows_by_image(index->annotations);
+  detail::warn_of_empty_boxes(*index);
+  index_ = index;
 }
 
 size_t ClipDataset::size() const { return index_->keys.size(); }
@@ -118,15 +137,16 @@ bool ClipDataset::is_multi_label() const { return index_->multi_label; }
 bool ClipDataset::is_training_split() const { return index_->training_split; }
 const ClipOptions& ClipDataset::options() const { return index_->options; }
 const std::vector<std::string>& ClipDataset::warnings() const { return index_->warnings; }
-Id ClipDataset::frame_id(size_t index) const { return index_->key(index).id; }
+Id ClipDataset::frame_id(size_t index) const { return index_->id(index); }
 
-size_t ClipDataset::clip_bytes() const {
-  const size_t values = 3 * options().size.area() * options().clip_length;
-  return values * (options().pixel_type == PixelType::kFloat32 ? sizeof(float) : 1);
-}
+size_t ClipDataset::clip_bytes() const { return index_->traits().sample_bytes(); }
 
 ClipTarget ClipDataset::read(size_t index, uint64_t seed, void* pixels) const {
-  return detail::ClipReader(*index_).read(index, seed, pixels);
+  return detail::ClipReader(*index_, nullptr, nullptr).read(index, seed, pixels);
 }
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param): released with this signature.
+Loader::Loader(ClipDataset clips, Sampler sampler, LoaderOptions options)
+    : Loader(detail::ClipIndex::dataset_of(clips), std::move(sampler), std::move(options)) {}
 
 }  // namespace boresight

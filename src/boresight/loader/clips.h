@@ -11,14 +11,13 @@
 
 #include "boresight/core/id.h"
 #include "boresight/image/image.h"
+#include "boresight/loader/target.h"
 
 namespace boresight {
 
 namespace detail {
-struct ClipIndex;
+class ClipIndex;
 }
-
-enum class PixelType { kFloat32, kUint8 };
 
 struct ClipOptions {
   int clip_length = 16;
@@ -38,15 +37,6 @@ struct ClipOptions {
   double saturation = 1.5;     ///< The largest factor, up or down.
   double exposure = 1.5;       ///< Likewise.
   bool random_stride = false;  ///< Doubles the sampling rate for half of the clips.
-};
-
-/// What is known of a clip's key frame, which is its last.
-struct ClipTarget {
-  Id frame_id;
-  ImageSize frame_size;           ///< Before cropping and resizing.
-  std::vector<float> boxes_xyxy;  ///< N x 4, as fractions of the clip's width and height.
-  /// Classes count from 0. N of them or, for a multi-label dataset, N x class_count() flags.
-  std::vector<int64_t> labels;
 };
 
 /// Immutable, so thread-safe and cheap to copy.
@@ -76,7 +66,7 @@ class ClipDataset {
   ClipTarget read(size_t index, uint64_t seed, void* pixels) const;
 
  private:
-  friend struct detail::ClipIndex;
+  friend class detail::ClipIndex;
   std::shared_ptr<const detail::ClipIndex> index_;
 };
 

@@ -19,15 +19,17 @@ std::optional<ClipBatch> ClipBatches::next() {
   return prefetcher_ ? prefetcher_->next() : std::nullopt;
 }
 
-Loader::Loader(ClipDataset clips, Sampler sampler, LoaderOptions options)
-    : clips_(std::move(clips)), sampler_(std::move(sampler)), options_(std::move(options)) {
+Loader::Loader(std::shared_ptr<const detail::Dataset> dataset, Sampler sampler,
+               LoaderOptions options)
+    : dataset_(std::move(dataset)), sampler_(std::move(sampler)), options_(std::move(options)) {
+  const detail::Dataset::Traits traits = dataset_->traits();
   if (options_.batch_size == 0) detail::fail("batch_size is 0; give 1 or more");
-  if (sampler_.population() != clips_.size()) {
+  if (sampler_.population() != dataset_->size()) {
     detail::fail("the sampler is for {}, but the dataset has {}",
-                 detail::counted(sampler_.population(), "sample"), clips_.size());
+                 detail::counted(sampler_.population(), "sample"), dataset_->size());
   }
   if (options_.drop_last && sampler_.is_evaluation()) {
-    detail::fail("drop_last would leave clips out of an evaluation; turn it off");
+    detail::fail("drop_last would leave {}s out of an evaluation; turn it off", traits.noun);
   }
   const size_t threads = detail::thread_count(options_.threads);
   const size_t largest_batch = std::clamp<size_t>(sampler_.size(), 1, options_.batch_size);
@@ -36,8 +38,8 @@ Loader::Loader(ClipDataset clips, Sampler sampler, LoaderOptions options)
   options_.prefetch = std::min(options_.prefetch, size());
   if (!options_.allocate) {
     // The caller holds two more: the batch that it is given, and the one before.
-    options_.allocate = [take = detail::buffer_pool(largest_batch * clips_.clip_bytes(),
-                                                    options_.prefetch + 2)](size_t /*clips*/) {
+    options_.allocate = [take = detail::buffer_pool(largest_batch * traits.sample_bytes(),
+                                                    options_.prefetch + 2)](size_t /*samples*/) {
       return take();
     };
   }
@@ -58,7 +60,7 @@ ClipBatches Loader::epoch(uint64_t epoch, size_t start) const {
   std::vector<Draw> draws =
       sampler_.draws(epoch, std::min(start * options_.batch_size, sampler_.size()));
   draws.resize(std::min(draws.size(), (size() - start) * options_.batch_size));
-  return ClipBatches(std::make_unique<detail::Prefetcher>(clips_, std::move(draws),
+  return ClipBatches(std::make_unique<detail::Prefetcher>(dataset_, std::move(draws),
                                                           sampler_.is_evaluation(), options_));
 }
 

@@ -1,4 +1,4 @@
-// Batches of clips, decoded ahead on threads and delivered in order.
+// Batches of samples, decoded ahead on threads and delivered in order.
 #pragma once
 
 #include <functional>
@@ -9,6 +9,7 @@
 namespace boresight {
 
 namespace detail {
+class Dataset;
 class Prefetcher;
 }  // namespace detail
 
@@ -59,6 +60,8 @@ class Loader {
  public:
   /// Throws InvalidInput if the sampler is for a dataset of another size.
   Loader(ClipDataset clips, Sampler sampler, LoaderOptions options = {});
+  /// For Boresight's own use: any kind of dataset.
+  Loader(std::shared_ptr<const detail::Dataset> dataset, Sampler sampler, LoaderOptions options);
 
   /// This rank's batches in an epoch.
   [[nodiscard]] size_t size() const;
@@ -67,7 +70,7 @@ class Loader {
   [[nodiscard]] ClipBatches epoch(uint64_t epoch, size_t start = 0) const;
 
  private:
-  ClipDataset clips_;
+  std::shared_ptr<const detail::Dataset> dataset_;
   Sampler sampler_;
   LoaderOptions options_;
 };

@@ -7,6 +7,7 @@
 #include "boresight/core/testing.h"
 #include "boresight/core/text.h"
 #include "boresight/image/codec.h"
+#include "boresight/loader/dataset.h"
 
 namespace boresight::detail {
 namespace {
@@ -76,6 +77,34 @@ TEST_F(LoaderTest, BatchesAreTheSamplersDrawsAtAnyThreadCountAndFromAnyStart) {
       }
     }
   }
+}
+
+// Sample i is two bytes, i and i squared.
+class Squares : public Dataset, public SampleReader {
+ public:
+  [[nodiscard]] size_t size() const override { return 5; }
+  [[nodiscard]] Traits traits() const override { return {"square", {2}, PixelType::kUint8}; }
+  [[nodiscard]] Id id(size_t index) const override { return index; }
+  [[nodiscard]] std::vector<std::unique_ptr<SampleReader>> readers(
+      size_t count, const std::atomic<bool>* /*cancelled*/) const override {
+    std::vector<std::unique_ptr<SampleReader>> all(count);
+    for (auto& reader : all) reader = std::make_unique<Squares>();
+    return all;
+  }
+  ClipTarget read(size_t index, uint64_t /*seed*/, void* pixels) override {
+    static_cast<uint8_t*>(pixels)[0] = index;
+    static_cast<uint8_t*>(pixels)[1] = index * index;
+    return {id(index)};
+  }
+};
+
+TEST(Loader, TakesAnyDataset) {
+  const Loader loader(std::make_shared<Squares>(), Sampler::evaluation(5), {.batch_size = 3});
+  const auto batch = loader.epoch(0, 1).next();
+  ASSERT_EQ(batch->targets.size(), 2);
+  EXPECT_EQ(batch->targets[1].frame_id, Id(4));
+  const auto* const bytes = static_cast<const uint8_t*>(batch->pixels.get());
+  EXPECT_THAT(std::vector(bytes, bytes + 4), testing::ElementsAre(3, 9, 4, 16));
 }
 
 TEST_F(LoaderTest, HoldsNoMoreBatchesThanItPrefetches) {

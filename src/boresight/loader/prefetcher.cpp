@@ -5,20 +5,21 @@
 #include <chrono>
 #include <condition_variable>
 #include <cstring>
+#include <deque>
+#include <mutex>
 #include <thread>
 
 #include "boresight/core/error.h"
 #include "boresight/core/interrupt.h"
 #include "boresight/core/random.h"
 #include "boresight/core/text.h"
-#include "boresight/loader/clip_reader.h"
 
 namespace boresight::detail {
 namespace {
 
 using namespace std::chrono_literals;
 
-struct ClipOutcome {
+struct SampleOutcome {
   std::optional<ClipTarget> target;
   std::vector<SkippedClip> skipped;
   std::exception_ptr error;
@@ -26,23 +27,23 @@ struct ClipOutcome {
 
 struct PendingBatch {
   std::shared_ptr<void> pixels;
-  std::vector<ClipOutcome> clips;
+  std::vector<SampleOutcome> samples;
   size_t unfinished;
 };
 
-// Closes the gaps that skipped clips left, or throws the first error.
-ClipBatch assemble(PendingBatch pending, size_t clip_bytes) {
+// Closes the gaps that skipped samples left, or throws the first error.
+ClipBatch assemble(PendingBatch pending, size_t sample_bytes) {
   ClipBatch batch = {std::move(pending.pixels)};
   auto* const pixels = static_cast<char*>(batch.pixels.get());
-  for (size_t i = 0; i < pending.clips.size(); ++i) {
-    ClipOutcome& clip = pending.clips[i];
-    if (clip.error) std::rethrow_exception(clip.error);
-    batch.skipped.insert(batch.skipped.end(), clip.skipped.begin(), clip.skipped.end());
-    if (!clip.target) continue;
+  for (size_t i = 0; i < pending.samples.size(); ++i) {
+    SampleOutcome& sample = pending.samples[i];
+    if (sample.error) std::rethrow_exception(sample.error);
+    batch.skipped.insert(batch.skipped.end(), sample.skipped.begin(), sample.skipped.end());
+    if (!sample.target) continue;
     if (const size_t place = batch.targets.size(); place != i) {
-      std::memcpy(pixels + place * clip_bytes, pixels + i * clip_bytes, clip_bytes);
+      std::memcpy(pixels + place * sample_bytes, pixels + i * sample_bytes, sample_bytes);
     }
-    batch.targets.push_back(std::move(*clip.target));
+    batch.targets.push_back(std::move(*sample.target));
   }
   return batch;
 }
@@ -50,13 +51,16 @@ ClipBatch assemble(PendingBatch pending, size_t clip_bytes) {
 }  // namespace
 
 struct Prefetcher::Shared {
-  const ClipDataset clips;
+  const std::shared_ptr<const Dataset> dataset;
   const std::vector<Draw> draws;
   const bool evaluation;
   const LoaderOptions options;
-  const std::shared_ptr<FrameCache> cache = cache_for(clips.options(), options.threads);
-  std::vector<std::thread> threads;
+  const Dataset::Traits traits = dataset->traits();
+  const size_t sample_bytes = traits.sample_bytes();
   std::atomic<bool> stopping = false;
+  const std::vector<std::unique_ptr<SampleReader>> readers =
+      dataset->readers(std::min<size_t>(options.threads, draws.size()), &stopping);
+  std::vector<std::thread> threads;
 
   std::mutex mutex;  // Guards all below.
   std::condition_variable has_work;
@@ -67,27 +71,26 @@ struct Prefetcher::Shared {
   size_t claimed = 0;    // and of those, the ones that a thread has taken.
   size_t exited = 0;     // Threads.
 
-  void read(ClipReader& reader, const Draw& draw, void* pixels, ClipOutcome& outcome) const {
+  void read(SampleReader& reader, const Draw& draw, void* pixels, SampleOutcome& outcome) const {
     constexpr size_t kMostAttempts = 100;
     Random stand_ins({draw.seed, 2});
-    for (size_t sample = draw.index;; sample = stand_ins.below(clips.size())) {
+    for (size_t sample = draw.index;; sample = stand_ins.below(dataset->size())) {
       try {
         outcome.target = reader.read(sample, draw.seed, pixels);
         return;
       } catch (const Error& error) {
         if (!options.skip_damaged) throw;
-        outcome.skipped.push_back({clips.frame_id(sample), error.what()});
+        outcome.skipped.push_back({dataset->id(sample), error.what()});
       }
       if (evaluation) return;
       if (outcome.skipped.size() == kMostAttempts) {
-        fail("{} clips in a row are damaged, so skipping cannot help. The first: {}", kMostAttempts,
-             outcome.skipped[0].reason);
+        fail("{} in a row are damaged, so skipping cannot help. The first: {}",
+             counted(kMostAttempts, traits.noun), outcome.skipped[0].reason);
       }
     }
   }
 
-  void work() {
-    ClipReader reader(ClipIndex::of(clips), cache, &stopping);
+  void work(SampleReader* reader) {
     std::unique_lock lock(mutex);
     for (;;) {
       has_work.wait(lock, [&] { return stopping || claimed < queued; });
@@ -97,11 +100,10 @@ struct Prefetcher::Shared {
       PendingBatch& batch = batches[position / options.batch_size - delivered];
       lock.unlock();
       try {
-        read(reader, draws[position],
-             static_cast<char*>(batch.pixels.get()) + place * clips.clip_bytes(),
-             batch.clips[place]);
+        read(*reader, draws[position],
+             static_cast<char*>(batch.pixels.get()) + place * sample_bytes, batch.samples[place]);
       } catch (...) {
-        batch.clips[place].error = std::current_exception();
+        batch.samples[place].error = std::current_exception();
       }
       lock.lock();
       if (--batch.unfinished == 0) progressed.notify_one();
@@ -111,14 +113,14 @@ struct Prefetcher::Shared {
   }
 };
 
-Prefetcher::Prefetcher(const ClipDataset& clips, std::vector<Draw> draws, bool evaluation,
-                       const LoaderOptions& options)
-    : shared_(new Shared{clips, std::move(draws), evaluation, options}), process_(getpid()) {
+Prefetcher::Prefetcher(std::shared_ptr<const Dataset> dataset, std::vector<Draw> draws,
+                       bool evaluation, const LoaderOptions& options)
+    : shared_(new Shared{std::move(dataset), std::move(draws), evaluation, options}),
+      process_(getpid()) {
   queue_batches();
   try {
-    while (shared_->threads.size() < std::min<size_t>(options.threads, shared_->draws.size())) {
-      shared_->threads.emplace_back(&Shared::work, shared_.get());
-    }
+    for (const auto& reader : shared_->readers)
+      shared_->threads.emplace_back(&Shared::work, shared_.get(), reader.get());
   } catch (const std::system_error&) {
     if (shared_->threads.empty()) throw;  // Fewer threads give the same batches.
   }
@@ -146,8 +148,9 @@ void Prefetcher::queue_batches() {
   Shared& shared = *shared_;
   while (shared.batches.size() < shared.options.prefetch && shared.queued < shared.draws.size()) {
     const size_t count = std::min(shared.options.batch_size, shared.draws.size() - shared.queued);
-    PendingBatch batch = {shared.options.allocate(count), std::vector<ClipOutcome>(count), count};
-    if (!batch.pixels) fail("allocate returned no memory for {}", counted(count, "clip"));
+    PendingBatch batch = {shared.options.allocate(count), std::vector<SampleOutcome>(count), count};
+    if (!batch.pixels)
+      fail("allocate returned no memory for {}", counted(count, shared.traits.noun));
     const std::scoped_lock lock(shared.mutex);
     shared.batches.push_back(std::move(batch));
     shared.queued += count;
@@ -174,7 +177,7 @@ std::optional<ClipBatch> Prefetcher::next() {
   ++shared.delivered;
   lock.unlock();
   queue_batches();
-  return assemble(std::move(ready), shared.clips.clip_bytes());
+  return assemble(std::move(ready), shared.sample_bytes);
 }
 
 }  // namespace boresight::detail

@@ -1,9 +1,10 @@
-// The threads behind one pass of a Loader. Each decodes one clip at a time, straight into its
+// The threads behind one pass of a Loader. Each decodes one sample at a time, straight into its
 // batch.
 #pragma once
 
 #include <sys/types.h>
 
+#include "boresight/loader/dataset.h"
 #include "boresight/loader/loader.h"
 
 namespace boresight::detail {
@@ -11,7 +12,7 @@ namespace boresight::detail {
 class Prefetcher {
  public:
   /// `options` has its threads, prefetch and allocate filled in.
-  Prefetcher(const ClipDataset& clips, std::vector<Draw> draws, bool evaluation,
+  Prefetcher(std::shared_ptr<const Dataset> dataset, std::vector<Draw> draws, bool evaluation,
              const LoaderOptions& options);
   ~Prefetcher();
   Prefetcher(const Prefetcher&) = delete;

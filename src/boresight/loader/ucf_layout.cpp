@@ -7,6 +7,7 @@
 #include "boresight/core/parallel.h"
 #include "boresight/core/text.h"
 #include "boresight/formats/tube_files.h"
+#include "boresight/io/text_rows.h"
 #include "boresight/loader/clip_index.h"
 
 namespace boresight::detail {
@@ -33,11 +34,6 @@ void for_each_entry(const fs::path& folder, const auto& action) {
   if (error) fail_file(folder, "list");
 }
 
-KeyFrame key_frame_of(const ClipIndex& index, uint32_t video, int frame) {
-  const VideoFrame name = {video_key(index.videos[video].name), static_cast<uint32_t>(frame)};
-  return {name.id().str(), video, frame};
-}
-
 ClipVideo ucf_video(const ClipIndex& index, const std::string& name) {
   ClipVideo video = {name, (index.root / "rgb-images" / name / "").native()};
   const bool png_is_usual = index.name == "jhmdb";
@@ -49,9 +45,10 @@ ClipVideo ucf_video(const ClipIndex& index, const std::string& name) {
   return video;
 }
 
-// Returns each key frame's label file, under labels/.
+// Returns the label file, under labels/, of each distinct key frame. Its place is the key's image.
 std::vector<std::string> read_key_list(ClipIndex& index) {
   std::vector<std::string> label_files;
+  std::unordered_map<uint64_t, uint32_t> images;  // By video and frame.
   std::unordered_map<std::string, uint32_t> numbers;
   const fs::path list = index.root / (index.training_split ? "trainlist.txt" : "testlist.txt");
   const std::string text = read_text(list);
@@ -67,55 +64,42 @@ std::vector<std::string> read_key_list(ClipIndex& index) {
     const std::string name = str("{}/{}", parts.end()[-3], parts.end()[-2]);
     const auto [video, is_new] = numbers.try_emplace(name, numbers.size());
     if (is_new) index.videos.push_back(ucf_video(index, name));
-    index.keys.push_back(key_frame_of(index, video->second, frame));
-    label_files.push_back(str("{}/{}", name, parts.back()));
+    const auto [image, is_first] =
+        images.try_emplace(uint64_t{video->second} << 32 | frame, images.size());
+    if (is_first) label_files.push_back(str("{}/{}", name, parts.back()));
+    index.keys.push_back({image->second, video->second, frame});
   }
   if (index.keys.empty())
     fail("{}: the list is empty; it needs a line for each key frame", printable(list.native()));
   return label_files;
 }
 
-std::vector<Actor> read_actors(const ClipIndex& index, const fs::path& path) {
-  std::vector<Actor> actors;
-  const std::string text = read_text(path);
-  TextRows row(text, path.native(), TextRows::kSpaces);
-  for (row.skip_header("class x1 y1 x2 y2", 5); row.next();) {
-    row.require(5, 5, "class x1 y1 x2 y2");
-    actors.push_back(
-        {{row.number(1, "x1"), row.number(2, "y1"), row.number(3, "x2"), row.number(4, "y2")},
-         {index.class_in(row, 0)}});
-  }
-  return actors;
-}
-
 // The highest number counts, not the number of files, so that a gap is an error when it is read.
 void make_every_frame_a_key(ClipIndex& index) {
-  std::vector<std::vector<KeyFrame>> listed(index.videos.size());
-  for (KeyFrame& key : index.keys) listed[key.video].push_back(std::move(key));
+  std::vector<int> last_listed(index.videos.size());
+  for (const KeyFrame& key : index.keys)
+    last_listed[key.video] = std::max(last_listed[key.video], key.frame);
   index.keys.clear();
   for (uint32_t v = 0; v < index.videos.size(); ++v) {
-    int last = std::ranges::max(listed[v], {}, &KeyFrame::frame).frame;
+    int last = last_listed[v];
     for_each_entry(index.videos[v].path_start, [&](const fs::directory_entry& entry) {
       if (entry.path().extension() != index.videos[v].path_end) return;
       last = std::max(last, frame_number_of(entry.path().filename().native()));
     });
-    const size_t first = index.keys.size();
+    const std::string video = video_key(index.videos[v].name);
     for (int frame = 1; frame <= last; ++frame) {
-      index.keys.push_back(key_frame_of(index, v, frame));
-      index.keys.back().listed = false;
+      const uint32_t image = intern_frame(index.annotations, {video, static_cast<uint32_t>(frame)});
+      index.keys.push_back({image, v, frame});
     }
-    for (KeyFrame& key : listed[v]) index.keys[first + key.frame - 1] = std::move(key);
   }
 }
 
 }  // namespace
 
 void read_ucf_layout(ClipIndex& index) {
-  const std::vector<std::string> label_files = read_key_list(index);
   // All at once, so that a bad one stops a run at its start and not hours in.
-  parallel_for(label_files.size(), thread_count(0), [&](size_t i, size_t /*worker*/) {
-    index.keys[i].actors = read_actors(index, index.root / "labels" / label_files[i]);
-  });
+  index.annotations =
+      read_frame_files(index.root / "labels", read_key_list(index), Side::kTruth, thread_count(0));
   size_t class_folders = 0;
   for_each_entry(index.root / "rgb-images", [&](const fs::directory_entry& entry) {
     std::error_code unreadable;

@@ -1,10 +1,11 @@
 #include "boresight/protocols/video_protocol.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "boresight/core/text.h"
 #include "boresight/formats/box_files.h"
-#include "boresight/formats/text_folder.h"
+#include "boresight/io/file_names.h"
 #include "boresight/protocols/common.h"
 
 namespace boresight::detail {
@@ -43,11 +44,14 @@ const std::set<std::string>* VideoProtocol::chosen() const {
     const std::vector<std::string> names = read_name_list(list_path_);
     chosen_.emplace();
     for (const std::string& name : names) chosen_->insert(video_key(name));
+    if (names[0] == "name") chosen_->erase("name");  // The header of MOTChallenge's seqmaps.
   }
   return &*chosen_;
 }
 
-Table VideoProtocol::read(const std::filesystem::path& path, Side side, size_t threads) const {
+Table VideoProtocol::read(const std::filesystem::path& path, const Table* truth,
+                          size_t threads) const {
+  const Side side = truth == nullptr ? Side::kTruth : Side::kDetections;
   if (std::error_code ignored; !is_directory(path, ignored))
     return read_tubes(path, {side, chosen(), frames_ == Frames::kTubes || side != Side::kTruth});
   const std::vector<std::string> files = list_files(path, ".txt", 2);
@@ -55,36 +59,58 @@ Table VideoProtocol::read(const std::filesystem::path& path, Side side, size_t t
     fail("{}: there are no .txt files; give the folder that has one for each frame",
          printable(path.native()));
   }
-  return read_box_files(path, files, side, threads, [](std::string_view file) {
-    file = without_gzip(file);
-    const std::optional<VideoFrame> frame = VideoFrame::of(file);
-    return frame ? frame->id() : Id(std::string(file.substr(0, file.size() - 4)));
-  });
+  return read_frame_files(path, files, side, threads);
 }
 
 Table VideoProtocol::read_truth(const std::filesystem::path& path, size_t threads) const {
-  return read(path, Side::kTruth, threads);
+  return read(path, nullptr, threads);
 }
 
-Table VideoProtocol::read_detections(const std::filesystem::path& path, const Truth& /*truth*/,
+Table VideoProtocol::read_detections(const std::filesystem::path& path, const Truth& truth,
                                      size_t threads) const {
-  Table found = read(path, Side::kDetections, threads);
+  Table found = read(path, &truth.table, threads);
   if (const auto missing = videos_missing(known_, videos_in(found)); !missing.empty()) {
     found.warnings.push_back(
         str("{} has nothing for {} of the ground truth's {}, such as {}, which count as missed. To "
-            "score one split, list its videos with --videos.",
+            "score one split, list its videos in `videos`.",
             found.source, missing.size(), counted(known_.size(), "video"), quote(missing[0])));
   }
   return found;
 }
 
+void VideoProtocol::find_aliases(const Table& truth) {
+  std::map<Id, Id> owners;
+  for (size_t i = 0; i < truth.images.size(); ++i) {
+    const ImageInfo& image = truth.images[i];
+    const Id& id = truth.image_ids[i];
+    if (image.video.empty()) continue;
+    if (!(image.frame >= 0 && image.frame <= VideoFrame::kLast) ||
+        image.frame != std::floor(image.frame)) {
+      fail("{}: the frame of image {} is {}; give a whole number from 0 to {}", truth.source,
+           show(id), image.frame, VideoFrame::kLast);
+    }
+    const Id usual = VideoFrame{video_key(image.video), static_cast<uint32_t>(image.frame)}.id();
+    if (usual == id) continue;
+    const auto [owner, is_new] = owners.emplace(usual, id);
+    if (!is_new || truth.image_ids.find(usual) != kNone) {
+      fail("{}: the images {} and {} are both frame {} of {}; number a video's frames apart",
+           truth.source, show(is_new ? usual : owner->second), show(id), image.frame,
+           quote(image.video));
+    }
+    aliases_.emplace(id, usual);
+  }
+}
+
 void VideoProtocol::respell(Table& table) const {
   const std::set<std::string>* const wanted = chosen();
   table.rename_images([&](const Id& id) -> std::optional<Id> {
-    const std::optional<VideoFrame> frame = VideoFrame::of(id.str());
+    const auto alias = aliases_.find(id);
+    const auto frame = VideoFrame::of((alias == aliases_.end() ? id : alias->second).str());
     if (!frame && (wanted != nullptr || frames_ == Frames::kTubes)) {
-      fail("{}: {} does not name a video and a frame; write it as in \"Class_video_00009\"",
-           table.source, show(id));
+      fail(
+          "{}: {} does not name a video and a frame; write it as in \"video_00009\", or give the "
+          "ground truth's images a video and a frame",
+          table.source, show(id));
     }
     if (!frame) return id;
     if (wanted != nullptr && !wanted->contains(frame->video)) return std::nullopt;
@@ -96,7 +122,10 @@ void VideoProtocol::respell(Table& table) const {
 }
 
 void VideoProtocol::prepare_truth(Table& truth) {
+  if (frames_ == Frames::kTubes) find_aliases(truth);
   respell(truth);
+  for (size_t i = 0; frames_ == Frames::kTubes && i < truth.images.size(); ++i)
+    intern_frame(truth, *VideoFrame::of(truth.image_ids[i].str()));
   known_ = videos_in(truth);
   if (frames_ == Frames::kAnnotated) annotated_ = truth.image_ids;
   if (chosen() == nullptr) return;
@@ -105,7 +134,7 @@ void VideoProtocol::prepare_truth(Table& truth) {
   const std::string problem =
       str("{}: {} of its {} are not in {}, such as {}", printable(list_path_), missing.size(),
           counted(chosen()->size(), "video"), truth.source, quote(missing[0]));
-  if (known_.empty()) fail("{}; write each as Class/video", problem);
+  if (known_.empty()) fail("{}; name each as the ground truth does, such as Class/video", problem);
   truth.warnings.push_back(problem + ".");
 }
 

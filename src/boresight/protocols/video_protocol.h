@@ -1,6 +1,7 @@
-// What frame-mAP and video-mAP share: their files, their frames' ids, and the list of videos.
+// What frame-mAP, video-mAP and tracking share: their frames' ids, and the list of videos.
 #pragma once
 
+#include <map>
 #include <set>
 
 #include "boresight/core/setting_spec.h"
@@ -18,7 +19,7 @@ class VideoProtocol : public Protocol {
   enum class Frames {
     kAnnotated,  ///< Drop detections on the frames of a known video that the ground truth lacks.
     kAll,
-    kTubes,  ///< All, and every id must name a video and a frame.
+    kTubes,  ///< All, and every image must have a video and a frame, or an id that names them.
   };
   VideoProtocol(const Settings& settings, Frames frames);
 
@@ -32,17 +33,24 @@ class VideoProtocol : public Protocol {
 
   [[nodiscard]] bool knows_video(const std::string& key) const { return known_.contains(key); }
 
- private:
-  [[nodiscard]] Table read(const std::filesystem::path& path, Side side, size_t threads) const;
-  void respell(Table& table) const;
+ protected:
+  /// Ground truth; or if `truth` is given, results for it. By default, box files or tubes.
+  [[nodiscard]] virtual Table read(const std::filesystem::path& path, const Table* truth,
+                                   size_t threads) const;
   /// Null without a list.
   [[nodiscard]] const std::set<std::string>* chosen() const;
+
+ private:
+  /// Gives `aliases_` the frames whose ids do not name their video and number.
+  void find_aliases(const Table& truth);
+  void respell(Table& table) const;
 
   Frames frames_;
   std::string list_path_;
   mutable std::optional<std::set<std::string>> chosen_;  // Read with the ground truth.
   std::set<std::string> known_;
   IdIndex annotated_;
+  std::map<Id, Id> aliases_;
 };
 
 }  // namespace boresight::detail

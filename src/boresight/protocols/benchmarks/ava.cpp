@@ -103,6 +103,15 @@ void put_later_frames_first(std::vector<const ImageMatches*>& frames) {
                    [&](auto* a, auto* b) { return pass(a) > pass(b); });
 }
 
+void drop_idle_people(Table& truth) {
+  const size_t before = truth.size();
+  truth.rename_categories(
+      [](const Id& id) { return id == kClassless ? std::nullopt : std::optional(id); });
+  if (truth.size() == before) return;
+  truth.notes.push_back(str("{}: passed over {} without an action.", truth.source,
+                            counted(before - truth.size(), "row")));
+}
+
 class AvaMatcher : public BoxMatcher {
  public:
   AvaMatcher(const Truth& truth, double threshold, bool slowfast, bool has_label_map)
@@ -196,6 +205,7 @@ class AvaProtocol : public Protocol {
       for (const Id& frame : read_ava_exclusions(exclusions_)) excluded_.intern(frame);
     }
     choose_frames(truth);
+    drop_idle_people(truth);
     if (label_map_.empty()) {
       if (truth.categories.size() > 60 && truth.categories.size() <= kAvaActions) {
         truth.warnings.push_back(

@@ -49,7 +49,7 @@ class FramesProtocol : public VideoProtocol {
     if (const size_t count = summary.total.notes[kInStrayVideo]; count > 0) {
       scores.warnings.push_back(
           str("The videos of {} are not in the ground truth, so they count as false. Check the "
-              "names, or list the videos to score with --videos.",
+              "names, or list the videos to score in `videos`.",
               counted(count, "detection")));
     }
     return scores;

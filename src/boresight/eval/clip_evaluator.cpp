@@ -12,31 +12,34 @@ namespace {
 
 // Without `every_frame`, only the key frames that the dataset's own list has.
 Table truth_from_keys(const ClipIndex& index, bool every_frame) {
-  Table truth{.source = printable(index.root.native()), .boxes_are_corners = true};
-  for (const KeyFrame& key : index.keys) {
-    if ((!key.listed && !every_frame) || truth.image_ids.find(key.id) != kNone) continue;
-    truth.list_image(key.id);
-    for (const Actor& actor : key.actors) {
-      for (const int number : actor.classes) {
-        truth.list_category(number + 1);
-        truth.add_row(truth.image_ids.find(key.id), truth.category_ids.find(number + 1),
-                      actor.xyxy);
-      }
-    }
+  Table truth = index.annotations;
+  truth.source = printable(index.root.native());
+  if (every_frame) {
+    for (const KeyFrame& key : index.keys) truth.images[key.image].listed = true;
   }
+  const Table& all = index.annotations;
+  std::vector<bool> listed;
+  for (const ImageInfo& image : truth.images) listed.push_back(image.listed);
+  truth.rename_images([&](const Id& id) {
+    return listed[all.image_ids.find(id)] ? std::optional(id) : std::nullopt;
+  });
+  const std::vector<bool> used = truth.categories_in_use();
+  truth.rename_categories([&](const Id& id) {
+    return used[all.category_ids.find(id)] && id != kClassless ? std::optional(id) : std::nullopt;
+  });
   return truth;
 }
 
 // Label files do not say which box is whose, so they make tubes only of lone actors.
 Table tubes_from_keys(const ClipIndex& index, const std::filesystem::path& wanted) {
   for (const KeyFrame& key : index.keys) {
-    std::set<int> classes;
-    for (const Actor& actor : key.actors) {
-      if (classes.insert(actor.classes[0]).second) continue;
+    std::set<uint32_t> classes;
+    for (const uint32_t row : index.rows[key.image]) {
+      if (classes.insert(index.annotations.category[row]).second) continue;
       fail(
           "the frame {} has several actors of one class, so its labels cannot be joined into "
           "tubes. Put the dataset's tubes in {}",
-          quote(key.id), printable(wanted.native()));
+          show(index.annotations.image_ids[key.image]), printable(wanted.native()));
     }
   }
   return truth_from_keys(index, true);
@@ -48,12 +51,12 @@ Table tubes_of(const ClipIndex& index) {
   std::set<std::string> videos;
   for (const ClipVideo& video : index.videos) videos.insert(video_key(video.name));
   Table truth = read_tubes(file, {Side::kTruth, &videos});
-  for (const Id& frame : truth.image_ids.ids()) videos.erase(VideoFrame::of(frame.str())->video);
+  for (const ImageInfo& frame : truth.images) videos.erase(frame.video);
   if (!videos.empty()) {
     truth.warnings.push_back(str("{} has no tube for {}, such as {}.", printable(file.native()),
                                  counted(videos.size(), "video"), quote(*videos.begin())));
   }
-  for (const KeyFrame& key : index.keys) truth.list_image(key.id);
+  for (size_t key = 0; key < index.size(); ++key) truth.list_image(index.id(key));
   return truth;
 }
 

@@ -1,0 +1,56 @@
+"""What all datasets share: indexing, for PyTorch's DataLoader, and the engine's side for Loader."""
+
+import operator
+import random
+from collections.abc import Sequence
+from typing import Any
+
+from boresight import _core
+
+Target = dict[str, Any]
+Sample = tuple[str, Any, Target]
+Batch = tuple[list[str], Any, list[Target]]
+
+
+def as_tensors(target: Target) -> Target:
+    import torch
+
+    return target | {name: torch.from_numpy(target[name]) for name in ("boxes", "labels")}
+
+
+class Dataset:
+    """A size and an indexed read. A sample is (id, pixels, target)."""
+
+    _samples: _core.Dataset
+
+    def __len__(self) -> int:
+        return len(self._samples)
+
+    def __getitem__(self, index: int) -> Sample:
+        """An index from one of our samplers decides the augmentation. For a plain one it is drawn
+        from the `random` module, which PyTorch seeds afresh in each worker and epoch."""
+        return self.__getitems__([index])[0]
+
+    def __getitems__(self, indices: Sequence[int]) -> list[Sample]:
+        """What PyTorch's DataLoader calls, so that a batch's samples can share decoded frames."""
+        draws = [(self._position(index), self._seed(index)) for index in indices]
+        return list(zip(*self._samples.read(draws), strict=True))
+
+    def _position(self, index: int) -> int:
+        if not -len(self) <= operator.index(index) < len(self):
+            noun = self._samples.noun
+            raise IndexError(f"there is no {noun} {index} in a dataset of {len(self)}")
+        return operator.index(index) % len(self)
+
+    def _seed(self, index: int) -> int:
+        if hasattr(index, "seed"):
+            return int(index.seed)
+        return random.getrandbits(64) if self._samples.augmented else 0
+
+    @staticmethod
+    def collate(samples: Sequence[Sample]) -> Batch:
+        """The `collate_fn` for PyTorch's DataLoader. It gives what Loader(tensors=True) gives."""
+        from torch.utils.data import default_collate
+
+        ids, pixels, targets = zip(*samples, strict=True)
+        return list(ids), default_collate(pixels), [as_tensors(target) for target in targets]
