@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 from protocols.samples import MAKERS
-from support import FIXTURES, cli_json
+from support import FIXTURES, cli, cli_json
 
 import boresight
 
@@ -14,6 +14,10 @@ def assert_scores(metrics, wanted):
     # The video reference rounds its curves to single precision.
     tolerance = {"mAP@0.05": 1e-6, "MPJPE": 1e-9}.get(next(iter(wanted)), 1e-12)
     assert {name: metrics[name] for name in wanted} == pytest.approx(wanted, rel=0, abs=tolerance)
+
+
+def flags_of(settings):
+    return [f"--{k.replace('_', '-')}={v}".removesuffix("=True") for k, v in settings.items()]
 
 
 def add(evaluator, image, keywords):
@@ -25,10 +29,34 @@ def test_the_command_scores_the_stored_fixtures(name):
     folder = FIXTURES / "protocols" / name
     expected = json.loads((folder / "expected.json").read_text())
     for settings, wanted in expected["cases"]:
-        flags = [f"--{k.replace('_', '-')}={v}".removesuffix("=True") for k, v in settings.items()]
+        flags = flags_of(settings)
         printed = cli_json("eval", *(folder / file for file in expected["files"]), *flags)
         assert printed["protocol"] == settings["protocol"]
         assert_scores(printed["metrics"], wanted)
+
+
+@pytest.mark.parametrize(
+    "saved", sorted(FIXTURES.glob("protocol_states/*/*.state")), ids=lambda p: p.parent.name + p.stem
+)
+def test_a_shard_saved_by_an_earlier_release_merges_with_new_ones(saved, tmp_path):
+    """Each fixture is shard 0/2 of its protocol's first case."""
+    folder = FIXTURES / "protocols" / saved.stem.partition("-")[0].removesuffix("07")
+    expected = json.loads((folder / "expected.json").read_text())
+    settings = next(case for case, _ in expected["cases"] if case["protocol"] == saved.stem)
+    files = [folder / file for file in expected["files"]]
+    whole = boresight.Evaluator(files[0], **settings)
+    whole.add_file(files[1])
+    wanted = whole.compute()
+
+    cli("eval", *files, *flags_of(settings), "--shard=1/2", "--save-state", tmp_path / "other")
+    merged = boresight.Evaluator.from_bytes(saved.read_bytes())
+    merged.merge((tmp_path / "other").read_bytes())
+    assert merged.compute(missing="error").metrics == wanted.metrics
+
+    # An image that both have is the same in both, so there is no conflict to warn of.
+    whole.merge(saved.read_bytes())
+    assert whole.compute().metrics == wanted.metrics
+    assert not any("twice" in warning for warning in whole.compute().warnings)
 
 
 @pytest.mark.parametrize("name", ["widerface", "tubes", "lvis", "pose3d"])

@@ -31,6 +31,10 @@ Resampled Sample::weighted(std::span<const uint32_t> weights) const {
 
 Resampled Sample::repeated(std::span<const uint32_t> weights) const {
   std::vector<const ImageMatches*> drawn;
+  if (recipe().summarize_joined) {
+    for (size_t i = 0; i < images().size(); ++i) drawn.insert(drawn.end(), weights[i], images()[i]);
+    return summarize(drawn);
+  }
   for (size_t i = 0; i < matched_->given.size(); ++i) {
     const uint32_t place = matched_->place_of_given[i];
     if (place != kNone) drawn.insert(drawn.end(), weights[place], matched_->given[i]);
@@ -39,8 +43,9 @@ Resampled Sample::repeated(std::span<const uint32_t> weights) const {
 }
 
 Resampled Sample::summarize(std::span<const ImageMatches* const> images) const {
-  const Scores scores =
-      evaluation_->protocol().summarize({header_.catalog, images, total_profile(images), 1});
+  const Summary summary{header_.catalog, images, total_profile(images), 1};
+  const Scores scores = recipe().summarize_joined ? recipe().summarize_joined(summary)
+                                                  : evaluation_->protocol().summarize(summary);
   Resampled result;
   for (const Metric& metric : scores.metrics) result.metrics.push_back(metric.value.value_or(NAN));
   for (const ClassScores& row : scores.per_class)

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <set>
 #include <tuple>
+#include <unordered_map>
 
 #include "boresight/core/parallel.h"
 
@@ -80,71 +81,52 @@ Diagnoser::Diagnoser(const Truth& truth, const Intake& found, const Protocol& pr
       recipe_(recipe),
       words_(words_for(protocol.traits().lanes)),
       reader_({&recipe.views.front().lane, 1}, protocol.traits().lanes),
-      similarity_(protocol.similarity(truth)) {}
+      similarity_(protocol.similarity(truth)),
+      matcher_(protocol.matcher(truth)),
+      builder_(words_) {}
 
-// The matches do not name rows, but they list each category's objects in the rows' order.
-void Diagnoser::list_objects(const ImageMatches& matches, const ImageInput& input,
-                             DiagnosedImage& out) {
-  std::multimap<uint32_t, bool> counted;
+DiagnosedImage Diagnoser::match_again(const ImageInput& input) {
+  Assignment assignment{recipe_.views.front().lane};
+  builder_.assignment = &assignment;
+  matcher_->match(input, builder_);
+  builder_.assignment = nullptr;
+  arena_.recycle();
+  const ImageMatches matches = builder_.finish(input.slot, arena_);
+
+  DiagnosedImage out;
+  std::unordered_map<uint32_t, uint32_t> object_of_row, outcome_of_row;
   for_each_object(matches, words_, [&](uint32_t category, const uint64_t* lanes) {
-    counted.emplace(category, has_lane(lanes, recipe_.views.front().lane));
+    const uint32_t row = assignment.object_rows[out.objects.size()];
+    object_of_row.emplace(row, out.objects.size());
+    out.objects.push_back({row, category, has_lane(lanes, assignment.lane)});
   });
-  const auto is_scored = [&](uint32_t row) { return truth_.category_of(row) != kNone; };
-  const bool all_listed = std::ranges::count_if(input.objects, is_scored) == std::ssize(counted);
-  for (const uint32_t row : input.objects) {
-    // Those that a protocol does not even list have no area.
-    if (!is_scored(row) || (!all_listed && truth_.table.area_of(row) <= 0)) continue;
-    const uint32_t category = recipe_.class_agnostic ? 0 : truth_.category_of(row);
-    const auto next = counted.lower_bound(category);
-    const bool listed = next != counted.end() && next->first == category;
-    out.objects.push_back({row, category, listed && next->second});
-    if (listed) counted.erase(next);
-  }
-}
-
-// Likewise an outcome's row is the next that has its category and its score.
-void Diagnoser::list_detections(const ImageMatches& matches, const ImageInput& input,
-                                DiagnosedImage& out) {
-  std::multimap<std::pair<uint32_t, double>, std::pair<Claim, uint32_t>> claims;
+  std::vector<Claim> claims;
   for_each_outcome(matches, words_, [&](DetectionOutcome outcome) {
-    claims.emplace(std::pair(outcome.category(), outcome.score()),
-                   std::pair(reader_.claim(outcome), claims.size()));
+    outcome_of_row.emplace(assignment.detection_rows[claims.size()], claims.size());
+    claims.push_back(reader_.claim(outcome));
   });
-  std::vector<uint32_t> rows(input.rows.begin(), input.rows.end());
-  // As the matchers do when they pool the categories.
-  const auto order = [&](uint32_t row) {
-    const uint32_t slot = recipe_.class_agnostic ? input.category_of(row) : kNone;
-    return std::pair(-input.found.score[row],
-                     slot < kSlotClassless ? truth_.category_rank[slot] : kNone);
-  };
-  std::stable_sort(rows.begin(), rows.end(),
-                   [&](uint32_t a, uint32_t b) { return order(a) < order(b); });
-  for (const uint32_t row : rows) {
+  // A row that the protocol drops, such as one past its cap, has no outcome, and costs nothing.
+  for (const uint32_t row : input.by_score) {
     const uint32_t slot = input.category_of(row);
     if (slot > kSlotClassless || (slot == kSlotClassless && !recipe_.class_agnostic)) continue;
-    const std::pair key(recipe_.class_agnostic ? 0 : slot, input.found.score[row]);
-    const auto next = claims.lower_bound(key);
-    const bool listed = next != claims.end() && next->first == key;
-    const auto [claim, place] = listed ? next->second : std::pair(Claim{key.second, 0, 0}, kNone);
-    out.detections.push_back({row, key.first, claim, place});
-    if (listed) claims.erase(next);
+    DiagnosedImage::Detection detection{row, recipe_.class_agnostic ? 0 : slot,
+                                        Claim{input.found.score[row], 0, 0}};
+    if (const auto outcome = outcome_of_row.find(row); outcome != outcome_of_row.end()) {
+      detection.place = outcome->second;
+      detection.claim = claims[detection.place];
+      if (const uint32_t taken = assignment.taken[detection.place]; taken != kNone) {
+        detection.object = object_of_row.at(taken);
+        out.objects[detection.object].taken_by = out.detections.size();
+      }
+    }
+    out.detections.push_back(detection);
   }
+  return out;
 }
 
-DiagnosedImage Diagnoser::diagnose(const ImageMatches& matches, uint32_t image) {
-  const bool known = matches.slot != kNone;
-  const std::span<const uint32_t> none;
-  const std::span<const uint32_t> rows = image == kNone ? none : found_.rows[image];
-  const ImageInput input{matches.slot,
-                         known ? truth_.image(matches.slot) : found_.table.images[image],
-                         known ? truth_.objects[matches.slot] : none,
-                         found_.table,
-                         rows,
-                         none,
-                         found_.category_slot};
-  DiagnosedImage out;
-  list_objects(matches, input, out);
-  list_detections(matches, input, out);
+DiagnosedImage Diagnoser::diagnose(uint32_t slot, uint32_t image) {
+  const ImageInput input = found_.input(truth_, image, slot, by_score_);
+  DiagnosedImage out = match_again(input);
 
   std::vector<uint32_t> detections, objects, places;
   for (const auto& detection : out.detections) detections.push_back(detection.row);
@@ -163,41 +145,10 @@ DiagnosedImage Diagnoser::diagnose(const ImageMatches& matches, uint32_t image) 
     return std::tie(a.detection, b.similarity, a.object) <
            std::tie(b.detection, a.similarity, b.object);
   });
-  take_objects(pairs, out);
   for (uint32_t i = 0; i < out.detections.size(); ++i) {
     if (out.detections[i].claim.hits == 0) find_fault(i, pairs_of(pairs, i), out);
   }
   return out;
-}
-
-// Each hit gets the best free object of its class. Where a protocol ranks equal scores in an order
-// of its own, a hit may have come with the wrong one of their rows, and moves to the right one.
-void Diagnoser::take_objects(std::span<const Pair> pairs, DiagnosedImage& out) const {
-  const auto take = [&](uint32_t index) {
-    DiagnosedImage::Detection& detection = out.detections[index];
-    for (const Pair& pair : pairs_of(pairs, index)) {
-      DiagnosedImage::Object& object = out.objects[pair.object];
-      if (pair.similarity < recipe_.views.front().threshold) break;
-      if (object.category != detection.category || object.taken_by != kNone) continue;
-      object.taken_by = index;
-      detection.object = pair.object;
-      return true;
-    }
-    return false;
-  };
-  for (uint32_t i = 0; i < out.detections.size(); ++i) {
-    DiagnosedImage::Detection& hit = out.detections[i];
-    if (hit.claim.hits == 0 || hit.object != kNone || take(i)) continue;
-    for (uint32_t j = 0; j < out.detections.size(); ++j) {
-      DiagnosedImage::Detection& tied = out.detections[j];
-      if (tied.claim.score == hit.claim.score && tied.category == hit.category &&
-          tied.claim.hits == 0 && take(j)) {
-        std::swap(hit.claim, tied.claim);
-        std::swap(hit.place, tied.place);
-        break;
-      }
-    }
-  }
 }
 
 // `pairs` come best first.

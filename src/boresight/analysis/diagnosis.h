@@ -39,13 +39,12 @@ class Diagnoser {
   Diagnoser(const Truth& truth, const Intake& found, const Protocol& protocol,
             const Recipe& recipe);
 
-  /// `image` is the intake's, or kNone for no detections.
-  [[nodiscard]] DiagnosedImage diagnose(const ImageMatches& matches, uint32_t image);
+  /// `slot` is the ground truth's, and `image` the intake's or kNone for no detections.
+  [[nodiscard]] DiagnosedImage diagnose(uint32_t slot, uint32_t image);
 
  private:
-  void list_objects(const ImageMatches& matches, const ImageInput& input, DiagnosedImage& out);
-  void list_detections(const ImageMatches& matches, const ImageInput& input, DiagnosedImage& out);
-  void take_objects(std::span<const Pair> pairs, DiagnosedImage& out) const;
+  /// Runs the protocol's matcher, this time recording which object each row took.
+  [[nodiscard]] DiagnosedImage match_again(const ImageInput& input);
   void find_fault(uint32_t index, std::span<const Pair> pairs, DiagnosedImage& out) const;
 
   const Truth& truth_;
@@ -54,6 +53,10 @@ class Diagnoser {
   size_t words_;
   LaneReader reader_;
   std::shared_ptr<Similarity> similarity_;
+  std::unique_ptr<Matcher> matcher_;
+  MatchesBuilder builder_;
+  Arena arena_;
+  std::vector<uint32_t> by_score_;
 };
 
 struct Losses {

@@ -86,7 +86,7 @@ Findings::Findings(Evaluation& scored, Table results, size_t worst_count)
     parallel_for(images, threads, [&](size_t i, size_t worker) {
       if (!workers[worker]) workers[worker].emplace(truth, *found, protocol, recipe);
       diagnosed[i] =
-          workers[worker]->diagnose(*matches[i], found->table.image_ids.find(matched.ids[i]));
+          workers[worker]->diagnose(matches[i]->slot, found->table.image_ids.find(matched.ids[i]));
     });
     losses = losses_of(diagnosed, classes.size(), recipe, threads);
     confusions = confusions_of(diagnosed, best->threshold.value_or(0));

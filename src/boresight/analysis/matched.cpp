@@ -53,7 +53,8 @@ void Matched::join(const std::vector<Id>& given_ids, const Evaluation& scored) {
   });
   std::vector<uint32_t> places(videos_.size(), kNone);
   for (size_t video = 0; video < videos_.size(); ++video) {
-    if (videos_[video].objects.empty() && videos_[video].detections.empty()) continue;
+    const ImageMatches& joined = videos_[video];
+    if (joined.objects.empty() && joined.detections.empty() && !joined.state) continue;
     places[video] = images.size();
     images.push_back(&videos_[video]);
     ids.push_back(names[video]);

@@ -23,6 +23,7 @@ Evaluation::Evaluation(const ProtocolSpec& spec, const Settings& settings, int t
       workers_(threads_) {
   settings_.insert_or_assign("protocol", spec.name);
   header_.settings = settings_;
+  header_.state_version = traits_.state_version;
   for (const SettingSpec& declared : spec.settings) {
     if (declared.kind == SettingSpec::kPath) header_.settings.erase(declared.name);
   }
@@ -40,7 +41,6 @@ Evaluation::Evaluation(Table truth, const Settings& settings, int threads)
 
 Evaluation::Evaluation(State state, int threads)
     : Evaluation(choose_protocol(state.header.settings), state.header.settings, threads) {
-  check_state(state, traits_.lanes);
   header_ = std::move(state.header);
   tally_ = std::move(state.tally);
   blanks_ = std::move(state.blanks);
@@ -64,25 +64,7 @@ const Truth& Evaluation::truth() const {
 
 ImageMatches Evaluation::match_image(const Intake& intake, uint32_t image, uint32_t slot,
                                      Worker& worker) {
-  const Table& found = intake.table;
-  const std::span<const uint32_t> rows =
-      image == kNone ? std::span<const uint32_t>() : intake.rows[image];
-  std::span<const uint32_t> by_score = rows;
-  const auto higher = [&](uint32_t a, uint32_t b) { return found.score[a] > found.score[b]; };
-  if (!std::is_sorted(rows.begin(), rows.end(), higher)) {
-    worker.by_score.assign(rows.begin(), rows.end());
-    std::stable_sort(worker.by_score.begin(), worker.by_score.end(), higher);
-    by_score = worker.by_score;
-  }
-  const bool known = slot != kNone;
-  const ImageInput input{slot,
-                         known ? truth_->image(slot) : found.images[image],
-                         known ? truth_->objects[slot] : std::span<const uint32_t>(),
-                         found,
-                         rows,
-                         by_score,
-                         intake.category_slot,
-                         known ? &catalog().images[slot] : &found.image_ids[image]};
+  const ImageInput input = intake.input(*truth_, image, slot, worker.by_score);
   // A matcher that throws may be in any state, so it is kept only if it returns.
   std::unique_ptr<Matcher> matcher = std::move(worker.matcher);
   if (!matcher) {
@@ -110,7 +92,7 @@ Tally Evaluation::match_table(Table& found, Shard shard) {
     matches[i] = match_image(intake, images[i], intake.image_slot[images[i]], workers_[worker]);
   });
   for (size_t i = 0; i < images.size(); ++i)
-    tally.images.emplace_hint(tally.images.end(), intake.table.image_ids[images[i]], matches[i]);
+    tally.images.emplace_hint(tally.images.end(), intake.table.image_ids[images[i]], std::move(matches[i]));
   found = std::move(intake.table);
   return tally;
 }
@@ -206,7 +188,6 @@ void Evaluation::merge(State state) {
       state.header.catalog.categories.size() != catalog().categories.size()) {
     fail("{}: it was scored against other ground truth; give every shard the same", state.source);
   }
-  check_state(state, traits_.lanes);
   tally_.absorb(std::move(state.tally));
 }
 

@@ -194,4 +194,25 @@ Intake::Intake(Table found, const Truth& truth, const Protocol::Traits& traits,
   tally.warnings.insert(table.warnings.begin(), table.warnings.end());
 }
 
+ImageInput Intake::input(const Truth& truth, uint32_t image, uint32_t slot,
+                         std::vector<uint32_t>& buffer) const {
+  const std::span<const uint32_t> own = image == kNone ? std::span<const uint32_t>() : rows[image];
+  std::span<const uint32_t> by_score = own;
+  const auto higher = [&](uint32_t a, uint32_t b) { return table.score[a] > table.score[b]; };
+  if (!std::is_sorted(own.begin(), own.end(), higher)) {
+    buffer.assign(own.begin(), own.end());
+    std::stable_sort(buffer.begin(), buffer.end(), higher);
+    by_score = buffer;
+  }
+  const bool known = slot != kNone;
+  return {slot,
+          known ? truth.image(slot) : table.images[image],
+          known ? truth.objects[slot] : std::span<const uint32_t>(),
+          table,
+          own,
+          by_score,
+          category_slot,
+          known ? &truth.catalog.images[slot] : &table.image_ids[image]};
+}
+
 }  // namespace boresight::detail

@@ -12,6 +12,11 @@ struct Intake {
   Intake(Table found, const Truth& truth, const Protocol::Traits& traits, const Settings& settings,
          size_t threads, Tally& tally);
 
+  /// One image as a matcher takes it. `image` is the table's, or kNone for no detections. The
+  /// result may point into `buffer`.
+  [[nodiscard]] ImageInput input(const Truth& truth, uint32_t image, uint32_t slot,
+                                 std::vector<uint32_t>& buffer) const;
+
   Table table;
   std::vector<uint32_t>
       image_slot;  ///< For each of the table's images: a slot, kSlotLeftOut or kNone.

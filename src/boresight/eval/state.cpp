@@ -4,12 +4,13 @@
 
 #include "boresight/core/setting_spec.h"
 #include "boresight/core/text.h"
+#include "boresight/protocols/registry.h"
 
 namespace boresight::detail {
 namespace {
 
 constexpr std::string_view kStateMagic = "BSEVAL\r\n";
-constexpr uint32_t kStateVersion = 1;
+constexpr uint32_t kStateVersion = 2;
 static_assert(sizeof(Profile) == 112, "Profile is stored as it is: a change needs a new version.");
 
 void write_list(ByteWriter& out, const auto& items, const auto& write) {
@@ -24,16 +25,23 @@ void read_list(ByteReader& in, const auto& read) {
 void write_matches(ByteWriter& out, const ImageMatches& matches) {
   out.number(matches.slot);
   out.numbers<Profile>({&matches.profile, 1});
-  for (const auto words : {matches.detections, matches.objects, matches.extra}) out.numbers(words);
+  out.numbers(matches.detections);
+  out.numbers(matches.objects);
+  out.text(state_bytes(matches.state.get()));
 }
 
-ImageMatches read_matches(ByteReader& in, Arena& arena) {
+ImageMatches read_matches(ByteReader& in, const Protocol& protocol, uint32_t state_version, State& state) {
   ImageMatches matches{in.number<uint32_t>()};
   const std::vector<Profile> profile = in.numbers<Profile>();
   in.require(profile.size() == 1);
   matches.profile = profile[0];
-  for (auto* words : {&matches.detections, &matches.objects, &matches.extra})
-    *words = arena.copy<uint64_t>(in.numbers<uint64_t>());
+  for (auto* words : {&matches.detections, &matches.objects})
+    *words = state.tally.arena.copy<uint64_t>(in.numbers<uint64_t>());
+  if (const std::string_view bytes = in.text(); !bytes.empty()) {
+    ByteReader own(bytes, state.source);
+    matches.state = protocol.read_state(own, state_version, state.header.catalog);
+    own.require(own.done());
+  }
   return matches;
 }
 
@@ -41,6 +49,30 @@ void write_mask(ByteWriter& out, const StoredMask& mask) {
   if (mask.form == StoredMask::kText) out.text(mask.text());
   if (mask.form == StoredMask::kEdges) out.numbers(mask.edges());
   if (mask.form == StoredMask::kPolygons) out.numbers(mask.polygons());
+}
+
+// Throws InvalidInput unless all of the outcome bits fit a protocol with this many lanes.
+void check_state(const State& state, size_t lanes) {
+  const ByteReader guard({}, state.source);
+  const Catalog& catalog = state.header.catalog;
+  const size_t words = words_for(lanes);
+  const size_t categories = std::max<size_t>(catalog.categories.size(), 1);
+  const auto check = [&](const ImageMatches& matches) {
+    guard.require(matches.detections.size() % (2 + 2 * words) == 0 &&
+                  matches.objects.size() % (1 + words) == 0);
+    for (size_t at = 0; at < matches.detections.size(); at += 2 + 2 * words) {
+      guard.require(DetectionOutcome{&matches.detections[at]}.category() < categories);
+    }
+    for (size_t at = 0; at < matches.objects.size(); at += 1 + words) {
+      guard.require(matches.objects[at] < categories &&
+                    (lanes % 64 == 0 || matches.objects[at + words] >> lanes % 64 == 0));
+    }
+  };
+  for (const auto& entry : state.tally.images) check(entry.second);
+  for (const auto& entry : state.blanks) check(entry.second);
+  for (uint32_t slot = 0; slot < catalog.images.size(); ++slot) {
+    guard.require(state.tally.images.contains(catalog.images[slot]) || state.blanks.contains(slot));
+  }
 }
 
 }  // namespace
@@ -83,6 +115,7 @@ std::string write_state(const StateHeader& header, const Tally& tally,
   const auto write_id = [&](const Id& id) { out.id(id); };
   const auto write_text = [&](const std::string& text) { out.text(text); };
   out.number(kStateVersion);
+  out.number(header.state_version);
   write_settings(out, header.settings);
   out.number(header.fingerprint);
   write_list(out, header.catalog.images, write_id);
@@ -121,7 +154,18 @@ State read_state(std::string_view bytes, const std::string& source) {
   in.require(ByteReader(bytes.substr(body), source).number<uint64_t>() ==
              checksum(bytes.substr(0, body)));
 
+  const uint32_t state_version = version == 1 ? 1 : in.number<uint32_t>();
+  in.require(version > 0 && state_version > 0);
   State state{source, {read_settings(in), in.number<uint64_t>()}};
+  const ProtocolSpec& spec = choose_protocol(state.header.settings);
+  const std::unique_ptr<const Protocol> protocol =
+      spec.make(check_settings(state.header.settings, spec.settings, spec.name));
+  state.header.state_version = protocol->traits().state_version;
+  if (state_version > state.header.state_version) {
+    fail("{}: its {} state is version {}, and this release reads up to {}; upgrade Boresight",
+         source, spec.name, state_version, state.header.state_version);
+  }
+  const auto next_image = [&] { return read_matches(in, *protocol, state_version, state); };
   Catalog& catalog = state.header.catalog;
   Tally& tally = state.tally;
   read_list(in, [&] { catalog.images.push_back(in.id()); });
@@ -133,10 +177,10 @@ State read_state(std::string_view bytes, const std::string& source) {
 
   read_list(in, [&] {
     const Id id = in.id();
-    tally.images.emplace_hint(tally.images.end(), id, read_matches(in, tally.arena));
+    tally.images.emplace_hint(tally.images.end(), id, next_image());
   });
   read_list(in, [&] {
-    const ImageMatches blank = read_matches(in, tally.arena);
+    const ImageMatches blank = next_image();
     state.blanks.emplace(blank.slot, blank);
   });
   for (auto* ids :
@@ -146,30 +190,8 @@ State read_state(std::string_view bytes, const std::string& source) {
   read_list(in, [&] { tally.warnings.emplace(in.text()); });
   (void)in.number<uint64_t>();
   in.require(in.done());
+  check_state(state, protocol->traits().lanes);
   return state;
-}
-
-void check_state(const State& state, size_t lanes) {
-  const ByteReader guard({}, state.source);
-  const Catalog& catalog = state.header.catalog;
-  const size_t words = words_for(lanes);
-  const size_t categories = std::max<size_t>(catalog.categories.size(), 1);
-  const auto check = [&](const ImageMatches& matches) {
-    guard.require(matches.detections.size() % (2 + 2 * words) == 0 &&
-                  matches.objects.size() % (1 + words) == 0);
-    for (size_t at = 0; at < matches.detections.size(); at += 2 + 2 * words) {
-      guard.require(DetectionOutcome{&matches.detections[at]}.category() < categories);
-    }
-    for (size_t at = 0; at < matches.objects.size(); at += 1 + words) {
-      guard.require(matches.objects[at] < categories &&
-                    (lanes % 64 == 0 || matches.objects[at + words] >> lanes % 64 == 0));
-    }
-  };
-  for (const auto& entry : state.tally.images) check(entry.second);
-  for (const auto& entry : state.blanks) check(entry.second);
-  for (uint32_t slot = 0; slot < catalog.images.size(); ++slot) {
-    guard.require(state.tally.images.contains(catalog.images[slot]) || state.blanks.contains(slot));
-  }
 }
 
 }  // namespace boresight::detail

@@ -11,6 +11,7 @@ struct StateHeader {
   Settings settings;  ///< Checked, with the protocol's name and without paths.
   uint64_t fingerprint = 0;
   Catalog catalog;
+  uint32_t state_version = 1;  ///< The protocol's, today.
 };
 
 struct State {
@@ -27,10 +28,8 @@ struct State {
 [[nodiscard]] std::string write_state(const StateHeader& header, const Tally& tally,
                                       const std::map<uint32_t, ImageMatches>& blanks);
 
-/// Throws InvalidInput, naming `source`, for other bytes, damaged ones, or a later version's.
+/// Any earlier version's bytes, with each image's state in today's type. Throws InvalidInput, naming
+/// `source`, for other bytes, damaged ones, or a later version's.
 [[nodiscard]] State read_state(std::string_view bytes, const std::string& source);
-
-/// Throws InvalidInput unless all of the state's matches fit a protocol with this many lanes.
-void check_state(const State& state, size_t lanes);
 
 }  // namespace boresight::detail

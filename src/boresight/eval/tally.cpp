@@ -10,7 +10,7 @@ namespace {
 std::strong_ordering compare_matches(const ImageMatches& a, const ImageMatches& b) {
   const auto key = [](const ImageMatches& m) {
     return std::tuple(m.profile.detections, bytes_of(m.detections), bytes_of(m.objects),
-                      bytes_of(m.extra), bytes_of<Profile>({&m.profile, 1}));
+                      state_bytes(m.state.get()), bytes_of<Profile>({&m.profile, 1}));
   };
   return key(a) <=> key(b);
 }

@@ -40,19 +40,20 @@ void BoxMatcher::match_rows(const ImageInput& image, std::span<const uint32_t> o
   };
   for (const uint32_t row : image.objects) {
     if (truth_.category_of(row) != kNone)
-      *out.add_object(truth_.category_of(row)) = counts(row) ? 1 : 0;
+      *out.add_object(truth_.category_of(row), row) = counts(row) ? 1 : 0;
   }
   targets_.clear();
   for (const uint32_t row : objects)
-    targets_.push_back({truth_.table.corners(row), truth_.category_of(row), counts(row)});
+    targets_.push_back({truth_.table.corners(row), row, truth_.category_of(row), counts(row)});
   scored_.clear();
   for (const uint32_t row : rows) {
     if (image.category_of(row) < kSlotClassless) scored_.push_back(row);
   }
   const auto place = [&](size_t i) { return reversed ? scored_.size() - 1 - i : i; };
-  for (size_t i = 0; i < scored_.size(); ++i)
-    out.add_detection(image.found.score[scored_[place(i)]], image.category_of(scored_[place(i)]),
-                      0);
+  for (size_t i = 0; i < scored_.size(); ++i) {
+    const uint32_t row = scored_[place(i)];
+    out.add_detection(image.found.score[row], image.category_of(row), 0, row);
+  }
 
   for (size_t i = 0; i < scored_.size(); ++i) {
     const uint32_t category = image.category_of(scored_[i]);
@@ -72,6 +73,7 @@ void BoxMatcher::match_rows(const ImageInput& image, std::span<const uint32_t> o
       *out.false_alarms(place(i)) = 1;
     } else if (best->counted) {
       *out.hits(place(i)) = 1;
+      out.record_hit(place(i), best->row, 1);
       best->taken = true;
     }
   }

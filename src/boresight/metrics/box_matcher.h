@@ -51,6 +51,7 @@ class BoxMatcher : public Matcher {
  private:
   struct Target {
     Corners box;
+    uint32_t row;
     uint32_t category;
     bool counted;
     bool taken = false;

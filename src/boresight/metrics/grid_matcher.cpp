@@ -70,7 +70,7 @@ void GridMatcher::add_objects(const ImageInput& image, MatchesBuilder& out) {
   for (const uint32_t row : image.objects) {
     if (truth_.category_of(row) == kNone) continue;
     const uint32_t category = grid_.class_agnostic ? 0 : truth_.category_of(row);
-    uint64_t* const counted = out.add_object(category);
+    uint64_t* const counted = out.add_object(category, row);
     for (size_t word = 0; word < words_; ++word) counted[word] = lanes_counting(row, word);
     uint32_t& index = categories_[category].cell;
     if (index == kNone) {
@@ -113,7 +113,7 @@ void GridMatcher::add_detections(const ImageInput& image, MatchesBuilder& out) {
     if (category >= kSlotClassless) continue;
     CategoryState& state = categories_[category];
     if (state.detections == cap) continue;
-    const size_t index = out.add_detection(image.found.score[row], category, state.detections++);
+    const size_t index = out.add_detection(image.found.score[row], category, state.detections++, row);
     const double area = image.found.area_of(row);
     for (size_t word = 0; word < words_; ++word)
       out.false_alarms(index)[word] = lanes_in_range(area, word);
@@ -137,6 +137,7 @@ void GridMatcher::assign(const Cell& cell, size_t word, MatchesBuilder& out) {
         const uint64_t lanes =
             lanes_reached(pair.similarity, word) & eligible & ~taken_[pair.object] & ~matched;
         matched |= lanes;
+        if (counted) out.record_hit(cell.outcomes[detection], row, lanes, word);
         if ((truth_.table.flags[row] & kCrowd) == 0) taken_[pair.object] |= lanes;
       }
     };

@@ -58,6 +58,7 @@ class Protocol {
     UnknownImages unknown_images = UnknownImages::kRefuse;
     bool takes_classless = false;
     bool area_from_masks = false;  ///< Even for detections that also have a box.
+    uint32_t state_version = 1;    ///< Of the bytes that its ImageState writes.
   };
 
   virtual ~Protocol() = default;
@@ -90,10 +91,17 @@ class Protocol {
   /// Fills in everything but the protocol's name, and only the warnings that are its own.
   [[nodiscard]] virtual Scores summarize(const Summary& summary) const = 0;
 
+  /// Decodes what its ImageState wrote under `version`, which is from 1 to today's, into today's
+  /// type. The bytes may be damaged: check with `in.require` all that `summarize` relies on.
+  [[nodiscard]] virtual std::shared_ptr<const ImageState> read_state(
+      ByteReader& /*in*/, uint32_t /*version*/, const Catalog& /*catalog*/) const {
+    return nullptr;
+  }
+
   /// For intervals and reports, which do what they can without these two.
   [[nodiscard]] virtual Recipe recipe(const Catalog& /*catalog*/) const { return {}; }
   /// How its matcher compares a row of results with an object. Null if rows are not what it
-  /// matches.
+  /// matches. If not null, the matcher must name its rows and hits to the MatchesBuilder.
   [[nodiscard]] virtual std::shared_ptr<Similarity> similarity(const Truth& /*truth*/) const {
     return nullptr;
   }

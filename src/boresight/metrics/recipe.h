@@ -8,9 +8,12 @@
 #include <string>
 #include <vector>
 
+#include "boresight/core/scores.h"
 #include "boresight/metrics/matches.h"
 
 namespace boresight::detail {
+
+struct Summary;
 
 struct Recipe {
   /// One metric: a mean over lanes and categories, leaving out the pairs that count no object.
@@ -45,6 +48,9 @@ struct Recipe {
   /// lanes, from its frames'. All of the above is then about those. It must be thread-safe.
   std::function<void(std::span<const ImageMatches* const>, MatchesBuilder&)> join;
   size_t joined_lanes = 0;
+  /// Optional, with `join`: what Protocol::summarize would give, from whole videos' matches.
+  /// Resamples then use it, and each video is joined only once.
+  std::function<Scores(const Summary&)> summarize_joined;
 };
 
 }  // namespace boresight::detail

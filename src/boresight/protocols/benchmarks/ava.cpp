@@ -93,10 +93,18 @@ void note_passes(Table& found) {
   }
 }
 
+// ImageInfo::pass, kept only where it is not 0.
+struct FilePass : ImageState {
+  explicit FilePass(uint64_t number) : pass(number) {}
+  void write(ByteWriter& out) const override { out.number(pass); }
+
+  uint64_t pass;
+};
+
 // The references sort upwards and reverse, so of equal scores the later in the file comes first.
 void put_later_frames_first(std::vector<const ImageMatches*>& frames) {
   const auto pass = [](const ImageMatches* frame) {
-    return frame->extra.empty() ? 0 : frame->extra[0];
+    return frame->state ? frame->state_as<FilePass>()->pass : 0;
   };
   std::reverse(frames.begin(), frames.end());
   std::stable_sort(frames.begin(), frames.end(),
@@ -138,7 +146,8 @@ class AvaMatcher : public BoxMatcher {
     });
     if (image.slot == kNone) notes[kOnUnnamedFrame] = rows_.size();
     match_rows(image, objects, rows_, true, out);
-    if (!rows_.empty()) out.extra = {image.found.images[image.found.image[rows_[0]]].pass};
+    const uint32_t pass = rows_.empty() ? 0 : image.found.images[image.found.image[rows_[0]]].pass;
+    if (pass > 0) out.keep(FilePass(pass));
     if (slowfast_) notes[kMisordered] = misordered(image, out) ? 1 : 0;
   }
 
@@ -236,6 +245,12 @@ class AvaProtocol : public Protocol {
 
   [[nodiscard]] std::unique_ptr<Matcher> matcher(const Truth& truth) const override {
     return std::make_unique<AvaMatcher>(truth, threshold_, slowfast_, !label_map_.empty());
+  }
+
+  [[nodiscard]] std::shared_ptr<const ImageState> read_state(
+      ByteReader& in, uint32_t /*version*/, const Catalog& /*catalog*/) const override {
+    const auto pass = in.number<uint64_t>();
+    return pass > 0 ? std::make_shared<FilePass>(pass) : nullptr;
   }
 
   [[nodiscard]] Scores summarize(const Summary& summary) const override {

@@ -30,7 +30,15 @@ Skeleton skeleton_of(const Table& table, size_t row) {
   return pose;
 }
 
-// A sample's `extra` is its two errors, or nothing if it is not scored.
+// Only a sample that is scored has these.
+struct PoseErrors : ImageState {
+  std::array<double, 2> errors = {};  // MPJPE and PA-MPJPE, in the joints' unit.
+
+  void write(ByteWriter& out) const override {
+    for (const double error : errors) out.number(error);
+  }
+};
+
 class PoseComparer : public Matcher {
  public:
   explicit PoseComparer(const Truth& truth) : truth_(truth.table) {}
@@ -53,13 +61,14 @@ class PoseComparer : public Matcher {
            image.found.where(image.rows[0]), image.found.pose(image.rows[0]).size() / 3,
            truth_.pose(image.objects[0]).size() / 3, truth_.source);
     }
-    for (const double error :
-         {pelvis_aligned_error(found, truth), procrustes_aligned_error(found, truth)}) {
+    PoseErrors state;
+    state.errors = {pelvis_aligned_error(found, truth), procrustes_aligned_error(found, truth)};
+    for (const double error : state.errors) {
       if (!std::isfinite(error))
         fail("{}: the joints are too far out to compare. Has the model diverged?",
              image.found.where(image.rows[0]));
-      out.extra.push_back(std::bit_cast<uint64_t>(error));
     }
+    out.keep(state);
   }
 
  private:
@@ -117,13 +126,20 @@ class PoseProtocol : public Protocol {
     return std::make_unique<PoseComparer>(truth);
   }
 
+  [[nodiscard]] std::shared_ptr<const ImageState> read_state(
+      ByteReader& in, uint32_t /*version*/, const Catalog& /*catalog*/) const override {
+    const auto state = std::make_shared<PoseErrors>();
+    for (double& error : state->errors) error = in.number<double>();
+    return state;
+  }
+
   [[nodiscard]] Scores summarize(const Summary& summary) const override {
     Scores scores{.metrics = {{"MPJPE", {}, false}, {"PA-MPJPE", {}, false}}};
     for (size_t kind = 0; kind < scores.metrics.size(); ++kind) {
       std::vector<double> errors;
       for (const ImageMatches* sample : summary.images) {
-        if (kind < sample->extra.size())
-          errors.push_back(std::bit_cast<double>(sample->extra[kind]));
+        if (const auto* state = sample->state_as<PoseErrors>())
+          errors.push_back(state->errors[kind]);
       }
       if (!errors.empty())
         scores.metrics[kind].value =

@@ -15,8 +15,15 @@
 namespace boresight::detail {
 namespace {
 
-// The best pair left is matched first, whatever its score. An image's `extra` is the number of
-// objects recalled, for each count of proposals at each threshold.
+struct RecalledObjects : ImageState {
+  std::vector<uint64_t> counts;  // [count of proposals][threshold]
+
+  void write(ByteWriter& out) const override {
+    for (const uint64_t count : counts) out.number(count);
+  }
+};
+
+// The best pair left is matched first, whatever its score.
 class ProposalMatcher : public Matcher {
  public:
   ProposalMatcher(const Truth& truth, const Grid& grid, bool plus_one)
@@ -44,7 +51,8 @@ class ProposalMatcher : public Matcher {
       return std::tie(b.similarity, a.object, a.detection) <
              std::tie(a.similarity, b.object, b.detection);
     });
-    out.extra.resize(grid_.caps.size() * grid_.thresholds.size());
+    RecalledObjects state;
+    state.counts.resize(grid_.caps.size() * grid_.thresholds.size());
     for (size_t cap = 0; cap < grid_.caps.size(); ++cap) {
       std::vector<bool> recalled(objects);
       std::vector<bool> used(proposals_.size());
@@ -53,10 +61,11 @@ class ProposalMatcher : public Matcher {
           continue;
         recalled[pair.object] = used[pair.detection] = true;
         for (size_t t = 0; t < grid_.thresholds.size(); ++t)
-          out.extra[cap * grid_.thresholds.size() + t] +=
+          state.counts[cap * grid_.thresholds.size() + t] +=
               pair.similarity >= grid_.thresholds[t] ? 1 : 0;
       }
     }
+    out.keep(std::move(state));
   }
 
  private:
@@ -111,6 +120,14 @@ class RecallProtocol : public Protocol {
     return std::make_unique<ProposalMatcher>(truth, grid_, plus_one_);
   }
 
+  [[nodiscard]] std::shared_ptr<const ImageState> read_state(
+      ByteReader& in, uint32_t /*version*/, const Catalog& /*catalog*/) const override {
+    const auto state = std::make_shared<RecalledObjects>();
+    for (size_t i = 0; i < grid_.caps.size() * grid_.thresholds.size(); ++i)
+      state->counts.push_back(in.number<uint64_t>());
+    return state;
+  }
+
   [[nodiscard]] Scores summarize(const Summary& summary) const override {
     const size_t thresholds = grid_.thresholds.size();
     const auto recalls = std::make_shared<std::vector<double>>(grid_.caps.size() * thresholds);
@@ -118,8 +135,9 @@ class RecallProtocol : public Protocol {
     for (const ImageMatches* image : summary.images) {
       for (size_t at = 1; at < image->objects.size(); at += 2)
         objects += static_cast<double>(image->objects[at]);
-      for (size_t i = 0; i < std::min(recalls->size(), image->extra.size()); ++i)
-        (*recalls)[i] += static_cast<double>(image->extra[i]);
+      const auto* const recalled = image->state_as<RecalledObjects>();
+      for (size_t i = 0; recalled != nullptr && i < recalls->size(); ++i)
+        (*recalls)[i] += static_cast<double>(recalled->counts[i]);
     }
     for (double& recall : *recalls) recall = objects > 0 ? recall / objects : -1;
     Scores scores{.recall = {{grid_.caps.size(), thresholds}, *recalls, recalls}};

@@ -23,7 +23,6 @@ namespace {
 
 enum TubesNote { kWithoutVideo };
 
-// A frame's `extra` is a digest of its video's name, its number, and then one of these per box.
 struct KeptBox {
   uint32_t category;
   uint32_t is_truth;
@@ -31,8 +30,18 @@ struct KeptBox {
   Corners box;
   double score;
 };
-constexpr size_t kFrameWords = 2;
-using KeptWords = std::array<uint64_t, sizeof(KeptBox) / sizeof(uint64_t)>;
+
+struct KeptFrame : ImageState {
+  uint64_t video = 0;  // A digest of its name.
+  uint64_t number = 0;
+  std::vector<KeptBox> boxes;
+
+  void write(ByteWriter& out) const override {
+    out.number(video);
+    out.number(number);
+    out.bytes += bytes_of<KeptBox>(boxes);
+  }
+};
 
 class FrameKeeper : public Matcher {
  public:
@@ -45,7 +54,9 @@ class FrameKeeper : public Matcher {
       out.profile.notes[kWithoutVideo] = image.rows.size();
       return;
     }
-    out.extra = {checksum(frame->video), frame->number};
+    KeptFrame kept;
+    kept.video = checksum(frame->video);
+    kept.number = frame->number;
     const auto keep = [&](const Table& table, uint32_t row, uint32_t category, bool is_truth) {
       if (category >= kSlotClassless) return;
       const uint64_t track = table.track.empty() ? 0 : table.track[row];
@@ -53,14 +64,12 @@ class FrameKeeper : public Matcher {
         fail("{}: its tube already has a box in this frame; give each tube a track id of its own",
              table.where(row));
       }
-      const auto words =
-          std::bit_cast<KeptWords>(KeptBox{category, is_truth ? 1U : 0U, track, table.corners(row),
-                                           is_truth ? 0 : table.score[row]});
-      out.extra.insert(out.extra.end(), words.begin(), words.end());
+      kept.boxes.push_back({category, is_truth ? 1U : 0U, track, table.corners(row), is_truth ? 0 : table.score[row]});
     };
     tracks_.clear();
     for (const uint32_t row : image.objects) keep(truth_.table, row, truth_.category_of(row), true);
     for (const uint32_t row : image.rows) keep(image.found, row, image.category_of(row), false);
+    out.keep(std::move(kept));
   }
 
  private:
@@ -102,14 +111,12 @@ ClassTubes match_tubes(const std::vector<Tube>& truth, std::vector<Tube> found,
 }
 
 struct ScoredVideo {
-  std::vector<std::span<const uint64_t>> frames;
+  std::vector<const KeptFrame*> frames;
   size_t copies = 1;  // A resample repeats whole videos.
   std::map<uint32_t, ClassTubes> classes;
 
-  void score(size_t categories, const std::vector<double>& thresholds) {
-    const auto number = [](std::span<const uint64_t> frame) {
-      return static_cast<uint32_t>(std::min<uint64_t>(frame[1], VideoFrame::kLast));
-    };
+  void score(const std::vector<double>& thresholds) {
+    const auto number = [](const KeptFrame* frame) { return static_cast<uint32_t>(frame->number); };
     std::stable_sort(frames.begin(), frames.end(),
                      [&](auto a, auto b) { return number(a) < number(b); });
     // By category, then by side and track.
@@ -117,12 +124,8 @@ struct ScoredVideo {
     for (size_t i = 0, run = 0; i < frames.size(); ++i) {
       run = i > 0 && number(frames[i]) == number(frames[i - 1]) ? run + 1 : 1;
       copies = std::max(copies, run);
-      KeptWords words;
-      for (size_t at = kFrameWords; run == 1 && at + words.size() <= frames[i].size();
-           at += words.size()) {
-        std::copy_n(&frames[i][at], words.size(), words.begin());
-        const auto kept = std::bit_cast<KeptBox>(words);
-        if (kept.category >= categories) continue;
+      if (run > 1) continue;
+      for (const KeptBox& kept : frames[i]->boxes) {
         paths[kept.category][{kept.is_truth != 0, kept.track}].push_back(
             {number(frames[i]), kept.box, kept.score});
       }
@@ -192,6 +195,19 @@ class TubesProtocol : public VideoProtocol {
     return std::make_unique<FrameKeeper>(truth, *this);
   }
 
+  [[nodiscard]] std::shared_ptr<const ImageState> read_state(
+      ByteReader& in, uint32_t /*version*/, const Catalog& catalog) const override {
+    const auto frame = std::make_shared<KeptFrame>();
+    frame->video = in.number<uint64_t>();
+    frame->number = in.number<uint64_t>();
+    in.require(frame->number <= VideoFrame::kLast);
+    while (!in.done()) {
+      frame->boxes.push_back(in.number<KeptBox>());
+      in.require(frame->boxes.back().category < catalog.categories.size());
+    }
+    return frame;
+  }
+
   [[nodiscard]] Scores summarize(const Summary& summary) const override {
     const std::vector<ClassTubes> classes = gather(summary);
     const auto is_empty = [](const ClassTubes& tubes) { return tubes.objects == 0; };
@@ -225,20 +241,20 @@ class TubesProtocol : public VideoProtocol {
   }
 
   // A lane for each threshold. Without tube_ap's addend and rounding, it is within 1e-5 of that.
-  [[nodiscard]] Recipe recipe(const Catalog& catalog) const override {
+  [[nodiscard]] Recipe recipe(const Catalog& /*catalog*/) const override {
     Recipe recipe{.absent_is_zero = true, .joined_lanes = thresholds_.size()};
     for (size_t t = 0; t < thresholds_.size(); ++t) {
       recipe.terms.push_back({.lanes = {t}});
       if (t == 0 || thresholds_[t] == 0.2 || thresholds_[t] == 0.5)
         recipe.views.push_back({str("3D IoU {}", thresholds_[t]), t, thresholds_[t]});
     }
-    recipe.join = [this, categories = catalog.categories.size()](
+    recipe.join = [this](
                       std::span<const ImageMatches* const> frames, MatchesBuilder& out) {
       ScoredVideo video;
       for (const ImageMatches* frame : frames) {
-        if (frame->extra.size() >= kFrameWords) video.frames.push_back(frame->extra);
+        if (frame->state) video.frames.push_back(frame->state_as<KeptFrame>());
       }
-      video.score(categories, thresholds_);
+      video.score(thresholds_);
       video.write(thresholds_.size(), out);
     };
     return recipe;
@@ -250,14 +266,15 @@ class TubesProtocol : public VideoProtocol {
     std::vector<ScoredVideo> videos;
     std::unordered_map<uint64_t, size_t> places;
     for (const ImageMatches* frame : summary.images) {
-      if (frame->extra.size() < kFrameWords) continue;
-      const size_t place = places.try_emplace(frame->extra[0], videos.size()).first->second;
+      const auto* const kept = frame->state_as<KeptFrame>();
+      if (kept == nullptr) continue;
+      const size_t place = places.try_emplace(kept->video, videos.size()).first->second;
       videos.resize(places.size());
-      videos[place].frames.push_back(frame->extra);
+      videos[place].frames.push_back(kept);
     }
     std::vector<ClassTubes> classes(summary.catalog.categories.size());
     parallel_for(videos.size(), summary.threads,
-                 [&](size_t video, size_t) { videos[video].score(classes.size(), thresholds_); });
+                 [&](size_t video, size_t) { videos[video].score(thresholds_); });
     for (const ScoredVideo& video : videos) {
       for (size_t copy = 0; copy < video.copies; ++copy) {
         for (const auto& [category, tubes] : video.classes) {

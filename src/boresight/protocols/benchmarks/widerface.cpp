@@ -29,7 +29,7 @@ class FaceMatcher : public Matcher {
       uint64_t counted =
           kAllSubsets & ~uint64_t{truth_.too_hard.empty() ? 0U : truth_.too_hard[row]};
       if ((truth_.flags[row] & (kIgnore | kCrowd)) != 0) counted = 0;
-      *out.add_object(0) = counted;
+      *out.add_object(0, row) = counted;
       faces_.push_back({truth_.corners(row), counted, counted});
     }
     if (image.slot == kNone) {
@@ -42,10 +42,11 @@ class FaceMatcher : public Matcher {
     }
     out.profile.notes[kUnsortedImage] = std::ranges::equal(image.rows, image.by_score) ? 0 : 1;
     for (const uint32_t row : image.rows) {
-      const size_t index = out.add_detection(image.found.score[row], 0, 0);
+      const size_t index = out.add_detection(image.found.score[row], 0, 0, row);
       Face* const face = best_face(image.found.corners(row));
       const uint64_t hits = face != nullptr ? std::exchange(face->free, 0) : 0;
       *out.hits(index) = hits;
+      if (hits != 0) out.record_hit(index, image.objects[face - faces_.data()], hits);
       *out.false_alarms(index) = face != nullptr ? face->counted & ~hits : kAllSubsets;
     }
   }
