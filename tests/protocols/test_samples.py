@@ -36,7 +36,9 @@ def test_the_command_scores_the_stored_fixtures(name):
 
 
 @pytest.mark.parametrize(
-    "saved", sorted(FIXTURES.glob("protocol_states/*/*.state")), ids=lambda p: p.parent.name + p.stem
+    "saved",
+    sorted(FIXTURES.glob("protocol_states/*/*.state")),
+    ids=lambda p: p.parent.name + p.stem,
 )
 def test_a_shard_saved_by_an_earlier_release_merges_with_new_ones(saved, tmp_path):
     """Each fixture is shard 0/2 of its protocol's first case."""

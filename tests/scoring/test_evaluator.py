@@ -212,7 +212,7 @@ def test_images_never_added(scene):
         ({"scores": [0.5, np.nan]}, r"row 2 \(image_id \d+, category_id 2\): scores holds nan"),
         ({"scores": [0.5]}, "boxes_xyxy has 8 values for 1 score"),
         ({"boxes_xyxy": np.ones((2, 5))}, r"boxes_xyxy has the shape \[2, 5\]"),
-        ({"boxes_xyxy": None}, "give boxes_xyxy, boxes_xywh, masks or keypoints"),
+        ({"boxes_xyxy": None}, "give boxes_xyxy, boxes_xywh, masks, keypoints"),
         ({"boxes_xywh": np.ones((2, 4))}, "not both"),
         ({"category_ids": np.float32([1.5, 2])}, "whole number"),
         ({"category_ids": None}, "--class-agnostic"),

@@ -3,7 +3,6 @@
 
 #include "boresight/analysis/curves.h"
 #include "boresight/eval/intake.h"
-#include "boresight/metrics/similarity.h"
 
 namespace boresight::detail {
 

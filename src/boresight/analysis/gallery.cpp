@@ -7,7 +7,7 @@
 #include "boresight/core/text.h"
 #include "boresight/image/codec.h"
 #include "boresight/image/resize.h"
-#include "boresight/labels/complete.h"
+#include "boresight/shapes/shape_kind.h"
 
 namespace boresight::detail {
 namespace {
@@ -105,13 +105,13 @@ class PictureWriter {
     const bool in_pixels = findings_.truth.catalog.in_pixels;
     const double across = in_pixels ? 1 : canvas_.width;
     const double down = in_pixels ? 1 : canvas_.height;
-    const Box box = table.xywh(row);
+    const Sketch sketch = sketch_of(table, row, canvas_);
+    const Box& box = sketch.box;
     json_.begin_object().key("class").value(category).key("state").value(state).key("box");
     json_.array(std::array{box.x * across, box.y * down, box.w * across, box.h * down});
-    if (!table.pose(row).empty()) json_.key("points").array(table.pose(row));
-    if (!table.has_mask(row)) return;
-    const EdgeView edges = row_mask(table, row, canvas_, codec_);
-    json_.key("mask").value(mask_path(edges, canvas_.height, step_));
+    if (!sketch.outline.empty()) json_.key("outline").array(sketch.outline);
+    if (!sketch.points.empty()) json_.key("points").array(sketch.points);
+    if (sketch.mask) json_.key("mask").value(mask_path(*sketch.mask, canvas_.height, step_));
   }
 
   const Findings& findings_;
@@ -119,7 +119,6 @@ class PictureWriter {
   const Image& pixels_;
   ImageInfo canvas_;
   uint32_t step_;
-  MaskCodec codec_;
   JsonWriter json_;
 };
 

@@ -92,7 +92,8 @@ Tally Evaluation::match_table(Table& found, Shard shard) {
     matches[i] = match_image(intake, images[i], intake.image_slot[images[i]], workers_[worker]);
   });
   for (size_t i = 0; i < images.size(); ++i)
-    tally.images.emplace_hint(tally.images.end(), intake.table.image_ids[images[i]], std::move(matches[i]));
+    tally.images.emplace_hint(tally.images.end(), intake.table.image_ids[images[i]],
+                              std::move(matches[i]));
   found = std::move(intake.table);
   return tally;
 }

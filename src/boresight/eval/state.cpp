@@ -30,7 +30,8 @@ void write_matches(ByteWriter& out, const ImageMatches& matches) {
   out.text(state_bytes(matches.state.get()));
 }
 
-ImageMatches read_matches(ByteReader& in, const Protocol& protocol, uint32_t state_version, State& state) {
+ImageMatches read_matches(ByteReader& in, const Protocol& protocol, uint32_t state_version,
+                          State& state) {
   ImageMatches matches{in.number<uint32_t>()};
   const std::vector<Profile> profile = in.numbers<Profile>();
   in.require(profile.size() == 1);
@@ -101,6 +102,7 @@ uint64_t fingerprint_of(const Truth& truth) {
       for (const double value : {box.x, box.y, box.w, box.h, table.area_of(row)}) out.number(value);
       if (table.has_mask(row)) write_mask(out, table.mask[row]);
       out.numbers(table.pose(row));
+      if (!table.quad_at(row).empty()) out.numbers(table.quad[row]);
       if (!table.track.empty()) out.number(table.track[row]);
       if (!table.too_hard.empty()) out.number(table.too_hard[row]);
     }

@@ -28,8 +28,8 @@ struct State {
 [[nodiscard]] std::string write_state(const StateHeader& header, const Tally& tally,
                                       const std::map<uint32_t, ImageMatches>& blanks);
 
-/// Any earlier version's bytes, with each image's state in today's type. Throws InvalidInput, naming
-/// `source`, for other bytes, damaged ones, or a later version's.
+/// Any earlier version's bytes, with each image's state in today's type. Throws InvalidInput,
+/// naming `source`, for other bytes, damaged ones, or a later version's.
 [[nodiscard]] State read_state(std::string_view bytes, const std::string& source);
 
 }  // namespace boresight::detail

@@ -4,6 +4,7 @@
 #include "boresight/core/parallel.h"
 #include "boresight/core/text.h"
 #include "boresight/geometry/keypoints.h"
+#include "boresight/geometry/quad.h"
 
 namespace boresight::detail {
 namespace {
@@ -23,6 +24,8 @@ void derive_box(Table& table, size_t row, const ImageInfo& image, MaskCodec& cod
   if (table.has_mask(row)) {
     const uint32_t height = table.mask[row].is_rle() ? table.mask[row].height : image.height;
     table.set_xywh(row, mask_box(row_mask(table, row, image, codec), height));
+  } else if (!table.quad_at(row).empty()) {
+    table.set_xywh(row, box_from(quad_bounds(table.quad[row])));
   } else if (!table.pose(row).empty()) {
     table.set_xywh(row, box_of_pose(table.pose(row)));
   } else {
@@ -37,6 +40,10 @@ Box labelled_extent(std::span<const double> pose) {
     if (pose[i + 2] > 0) labelled.insert(labelled.end(), &pose[i], &pose[i] + 3);
   }
   return keypoint_box(labelled);
+}
+
+double plain_area(const Table& table, size_t row) {
+  return table.quad_at(row).empty() ? table.xywh(row).area() : quad_area(table.quad[row]);
 }
 
 double pixels_of(const Table& table, size_t row, const ImageInfo& image, MaskCodec& codec) {
@@ -55,9 +62,20 @@ EdgeView row_mask(const Table& table, size_t row, const ImageInfo& image, MaskCo
   }
 }
 
+std::span<const double> row_quad(const Table& table, size_t row) {
+  if (!table.quad_at(row).empty()) return table.quad[row];
+  if (!table.has_mask(row) || table.mask[row].is_rle()) return {};
+  const std::span<const double> packed = table.mask[row].polygons();
+  const std::span<const double> ring = packed.subspan(1);
+  if (packed[0] != static_cast<double>(ring.size())) return {};
+  const bool closed = ring.size() == kQuadNumbers + 2 && ring[8] == ring[0] && ring[9] == ring[1];
+  return ring.size() == kQuadNumbers || closed ? ring.first(kQuadNumbers) : ring.first(0);
+}
+
 Box shown_box(const Table& table, size_t row, MaskCodec& codec) {
   if ((table.flags[row] & kNoBox) == 0) return table.xywh(row);
   if (!table.has_mask(row)) {
+    if (!table.quad_at(row).empty()) return box_from(quad_bounds(table.quad[row]));
     // A detection's third numbers are confidences, and all of its points count.
     return table.score.empty() ? labelled_extent(table.pose(row)) : keypoint_box(table.pose(row));
   }
@@ -76,7 +94,9 @@ Box shown_box(const Table& table, size_t row, MaskCodec& codec) {
 double derived_area(const Table& table, size_t row, MaskCodec& codec) {
   const ImageInfo& image = table.images[table.image[row]];
   const bool drawable = table.has_mask(row) && (table.mask[row].is_rle() || image.height > 0);
-  return drawable ? pixels_of(table, row, image, codec) : shown_box(table, row, codec).area();
+  if (drawable) return pixels_of(table, row, image, codec);
+  return table.quad_at(row).empty() ? shown_box(table, row, codec).area()
+                                    : quad_area(table.quad[row]);
 }
 
 void complete_truth(Table& truth, size_t threads) {
@@ -88,7 +108,7 @@ void complete_truth(Table& truth, size_t threads) {
     if ((truth.flags[row] & kNoBox) != 0) derive_box(truth, row, image, codec, labelled_extent);
     if (!no_areas && (truth.flags[row] & kNoArea) == 0) return;
     const bool drawable = truth.has_mask(row) && (truth.mask[row].is_rle() || image.height > 0);
-    truth.area[row] = drawable ? pixels_of(truth, row, image, codec) : truth.xywh(row).area();
+    truth.area[row] = drawable ? pixels_of(truth, row, image, codec) : plain_area(truth, row);
   });
 }
 
@@ -113,7 +133,7 @@ void complete_detections(Table& found, const Table& truth, bool mask_area, size_
     }
     if (by_mask || by_pose) {
       found.area[row] = by_mask && found.has_mask(row) ? pixels_of(found, row, image, codec)
-                                                       : found.xywh(row).area();
+                                                       : plain_area(found, row);
     }
   });
 }

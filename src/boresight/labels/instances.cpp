@@ -1,5 +1,6 @@
 #include "boresight/labels/instances.h"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 
@@ -7,6 +8,7 @@
 #include "boresight/core/interrupt.h"
 #include "boresight/core/text.h"
 #include "boresight/geometry/keypoints.h"
+#include "boresight/geometry/quad.h"
 
 namespace boresight::detail {
 namespace {
@@ -66,13 +68,15 @@ size_t count_rows(const Ids& image_ids, const Instances& rows, Side side,
   check("difficulty", rows.difficulty.size(), 1);
   check("keypoints", rows.keypoints.size(),
         3 * std::max<size_t>(1, rows.keypoints.size() / 3 / std::max<size_t>(count, 1)));
+  check("rotated_boxes", rows.rotated_boxes.size(),
+        rows.rotated_boxes.size() == 5 * count ? 5 : kQuadNumbers);
   if (image_ids.size() != 1 && image_ids.size() != count) {
     refuse(str("there are {} for {}; give one in all, or one for each",
                counted(image_ids.size(), "image id"), counted(count, "row")));
   }
   if (count > 0 && rows.boxes_xyxy.empty() && rows.boxes_xywh.empty() && rows.masks.empty() &&
-      rows.keypoints.empty()) {
-    refuse("give boxes_xyxy, boxes_xywh, masks or keypoints");
+      rows.keypoints.empty() && rows.rotated_boxes.empty()) {
+    refuse("give boxes_xyxy, boxes_xywh, masks, keypoints or rotated_boxes");
   }
   return count;
 }
@@ -96,6 +100,21 @@ void store_keypoints(Table& table, std::span<const double> values, Side side) {
     table.keypoints.push_back(kept.subspan(row * width, width));
     if (side == Side::kTruth && !any_visible(table.keypoints[row]))
       table.flags[row] |= kNoKeypoints;
+  }
+}
+
+void store_quads(Table& table, std::span<const double> values) {
+  const std::span<double> kept = table.arena.allocate<double>(kQuadNumbers * table.size());
+  const size_t width = values.size() / table.size();
+  for (size_t row = 0; row < table.size(); ++row) {
+    const std::span<const double> given = values.subspan(row * width, width);
+    const std::span<double> quad = kept.subspan(row * kQuadNumbers, kQuadNumbers);
+    if (width == kQuadNumbers) {
+      std::ranges::copy(given, quad.begin());
+    } else {
+      std::ranges::copy(quad_of({given[0], given[1], given[2], given[3], given[4]}), quad.begin());
+    }
+    table.quad.emplace_back(quad);
   }
 }
 
@@ -162,6 +181,8 @@ Table table_from(const Ids& image_ids, const Instances& rows, Side side) {
   check_finite(table, "scores", rows.scores);
   check_finite(table, "areas", rows.areas);
   check_finite(table, "keypoints", rows.keypoints);
+  check_finite(table, "rotated_boxes", rows.rotated_boxes);
+  if (!rows.rotated_boxes.empty()) store_quads(table, rows.rotated_boxes);
   append(table.score, rows.scores);
   append(table.area, rows.areas);
   for (const int64_t id : rows.track_ids) table.track.push_back(id < 0 ? 0 : uint64_t{1} + id);

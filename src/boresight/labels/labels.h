@@ -87,6 +87,9 @@ struct Instances {
   std::span<const int64_t> difficulty;
   /// A 3D pose, J x 3, in place of all else but `ignore`. Each pose is an image of its own.
   std::span<const double> joints;
+  /// N x 8: x and y of four corners, in order around the shape. Or N x 5: the centre, the width,
+  /// the height, and the angle in radians from the x axis towards the y axis.
+  std::span<const double> rotated_boxes;
 };
 
 struct LabelledImage {
@@ -119,11 +122,11 @@ class Rows {
   [[nodiscard]] std::vector<Id> image_ids() const;
   /// The empty text for a detection without a category.
   [[nodiscard]] std::vector<Id> category_ids() const;
-  /// N x 4. A row that was given no box has the bounds of its mask or keypoints.
+  /// N x 4. A row that was given no box has the bounds of its other shape.
   [[nodiscard]] Array boxes_xyxy() const;
   [[nodiscard]] Array boxes_xywh() const;
   [[nodiscard]] Array scores() const;
-  /// As given; or else the mask's; or else the box's.
+  /// As given; or else the mask's or the rotated box's; or else the box's.
   [[nodiscard]] Array areas() const;
   /// RLE or polygons, as given; pixels have become RLE. A row without a mask has no polygons.
   /// RLE text is valid while this object lives.
@@ -134,6 +137,8 @@ class Rows {
                                                  uint32_t& width) const;
   /// N x K x 3: keypoints, or a 3D pose's joints. Rows with fewer points are padded with zeros.
   [[nodiscard]] Array keypoints() const;
+  /// N x 4 x 2: corners. A row without a rotated box has zeros.
+  [[nodiscard]] Array rotated_boxes() const;
   /// -1 for no track.
   [[nodiscard]] std::vector<int64_t> track_ids() const;
   [[nodiscard]] std::vector<uint8_t> crowd() const;

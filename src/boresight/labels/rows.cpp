@@ -149,6 +149,14 @@ Array Rows::keypoints() const {
       [&](size_t row, double* out) { std::ranges::copy(table.keypoints[row], out); });
 }
 
+Array Rows::rotated_boxes() const {
+  const Table& table = shared_->table;
+  if (table.quad.empty()) return {};
+  return array_of(
+      *this, {4, 2}, [&](size_t row) { return table.quad[row].data(); },
+      [&](size_t row, double* out) { std::ranges::copy(table.quad[row], out); });
+}
+
 std::vector<int64_t> Rows::track_ids() const {
   if (shared_->table.track.empty()) return {};
   return mapped(*this,

@@ -19,6 +19,7 @@ void for_each_value_column(const auto& action, auto&... tables) {
   action(tables.annotation_id...);
   action(tables.mask...);
   action(tables.keypoints...);
+  action(tables.quad...);
   action(tables.track...);
   action(tables.too_hard...);
   action(tables.line...);

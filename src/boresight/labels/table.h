@@ -83,11 +83,12 @@ struct Table {
   Column<uint64_t> annotation_id;  ///< Integers as they are, other ids hashed. For warnings only.
   Column<StoredMask> mask;
   Column<std::span<const double>> keypoints;  ///< Or the joints of a 3D pose.
+  Column<std::span<const double>> quad;       ///< A rotated box: x and y of four corners, or empty.
   Column<uint64_t> track;                     ///< 0 for none.
   Column<uint8_t> too_hard;  ///< A bit for each of the benchmark's subsets that leaves it out.
   Column<uint32_t> line;     ///< In the image's `label_file`, from 1.
 
-  Arena arena;  ///< Holds what `mask` and `keypoints` point to.
+  Arena arena;  ///< Holds what `mask`, `keypoints` and `quad` point to.
   std::vector<std::string> warnings;
   std::vector<std::string> notes;  ///< What its reader decided or passed over, as in Scores.
 
@@ -110,6 +111,9 @@ struct Table {
   }
   [[nodiscard]] std::span<const double> pose(size_t row) const {
     return keypoints.empty() ? std::span<const double>() : keypoints[row];
+  }
+  [[nodiscard]] std::span<const double> quad_at(size_t row) const {
+    return quad.empty() ? std::span<const double>() : quad[row];
   }
 
   /// The index of an image or a category, which is added if it is new.

@@ -1,1 +1,1 @@
-boresight_module(metrics THREADED USES labels PUBLIC settings.h)
+boresight_module(metrics THREADED USES shapes PUBLIC settings.h)

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "boresight/metrics/similarity.h"
+#include "boresight/metrics/protocol.h"
 
 namespace boresight::detail {
 

@@ -113,7 +113,8 @@ void GridMatcher::add_detections(const ImageInput& image, MatchesBuilder& out) {
     if (category >= kSlotClassless) continue;
     CategoryState& state = categories_[category];
     if (state.detections == cap) continue;
-    const size_t index = out.add_detection(image.found.score[row], category, state.detections++, row);
+    const size_t index =
+        out.add_detection(image.found.score[row], category, state.detections++, row);
     const double area = image.found.area_of(row);
     for (size_t word = 0; word < words_; ++word)
       out.false_alarms(index)[word] = lanes_in_range(area, word);

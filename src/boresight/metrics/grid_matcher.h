@@ -2,7 +2,7 @@
 #pragma once
 
 #include "boresight/metrics/grid.h"
-#include "boresight/metrics/similarity.h"
+#include "boresight/metrics/protocol.h"
 
 namespace boresight::detail {
 

@@ -9,28 +9,9 @@
 #include "boresight/metrics/matches.h"
 #include "boresight/metrics/recipe.h"
 #include "boresight/metrics/truth.h"
+#include "boresight/shapes/similarity.h"
 
 namespace boresight::detail {
-
-/// Category slots of detections that have none in the catalog, beside kNone for an unknown id.
-inline constexpr uint32_t kSlotLeftOut = kNone - 1;    ///< Known, but not in the chosen subset.
-inline constexpr uint32_t kSlotClassless = kNone - 2;  ///< The detection has no category.
-
-/// One image's objects and detections.
-struct ImageInput {
-  uint32_t slot;  ///< kNone for an image that the ground truth lacks.
-  const ImageInfo& info;
-  std::span<const uint32_t> objects;  ///< Rows of the truth's table, in input order.
-  const Table& found;
-  std::span<const uint32_t> rows;           ///< Rows of `found`, in input order,
-  std::span<const uint32_t> by_score;       ///< and by falling score, with ties in input order.
-  std::span<const uint32_t> category_slot;  ///< For each of `found`'s categories.
-  const Id* id = nullptr;                   ///< The image's. An Evaluation always gives it.
-
-  [[nodiscard]] uint32_t category_of(size_t row) const {
-    return category_slot[found.category[row]];
-  }
-};
 
 /// Holds one thread's buffers. The outcome for an image may depend on nothing but that image.
 class Matcher {
@@ -46,8 +27,6 @@ struct Summary {
   Profile total;
   size_t threads = 1;
 };
-
-class Similarity;
 
 /// Immutable once it has seen the ground truth, and so thread-safe.
 class Protocol {

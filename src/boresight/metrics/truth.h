@@ -3,6 +3,7 @@
 
 #include "boresight/core/settings.h"
 #include "boresight/labels/table.h"
+#include "boresight/shapes/shape_kind.h"
 
 namespace boresight::detail {
 
@@ -34,6 +35,9 @@ struct Truth {
 
   [[nodiscard]] const ImageInfo& image(size_t slot) const {
     return table.images[table_image[slot]];
+  }
+  [[nodiscard]] ScoredObjects scored() const {
+    return {table, table_image, objects, category_slot};
   }
   /// The category slot of one of the table's rows.
   [[nodiscard]] uint32_t category_of(size_t row) const {

@@ -20,6 +20,12 @@ double iou_threshold_from(const Settings& settings) {
   return threshold;
 }
 
+CocoReading reading_for(const ShapeKind& kind, size_t threads, bool masks_too) {
+  return {.masks = masks_too || kind.column == ShapeColumn::kMask,
+          .keypoints = kind.column == ShapeColumn::kKeypoints,
+          .threads = threads};
+}
+
 void forget_categories(Table& found) {
   found.rename_categories([](const Id&) { return kClassless; });
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "boresight/core/setting_spec.h"
+#include "boresight/formats/coco.h"
 #include "boresight/metrics/protocol.h"
 
 namespace boresight::detail {
@@ -9,6 +10,10 @@ namespace boresight::detail {
 /// The setting iou_threshold, and its value, which must be from 0 to 1.
 [[nodiscard]] SettingSpec iou_threshold_setting();
 [[nodiscard]] double iou_threshold_from(const Settings& settings);
+
+/// What a JSON reader must keep for comparing shapes of this kind.
+[[nodiscard]] CocoReading reading_for(const ShapeKind& kind, size_t threads,
+                                      bool masks_too = false);
 
 /// For benchmarks without classes: every detection takes part, whatever the model calls it.
 void forget_categories(Table& found);

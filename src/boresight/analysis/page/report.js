@@ -271,7 +271,8 @@ function pictureOf({ jpeg, width, height, mask_step: step, objects, detections }
     const label = classes[shape.class].name + (shape.score === undefined ? "" : ` ${shape.score.toFixed(2)}`);
     const group = svg("g", { class: kind },
                       svg("title", {}, `${label}: ${kind === "wrong" ? FAULT_TITLES.get(shape.state) : kind}`),
-                      svg("rect", { x, y, width: Math.max(w, 0), height: Math.max(h, 0) }));
+                      shape.outline ? svg("polygon", { points: shape.outline.join(" ") })
+                                    : svg("rect", { x, y, width: Math.max(w, 0), height: Math.max(h, 0) }));
     if (shape.mask) group.append(svg("path", { d: shape.mask, "stroke-width": step }));
     for (let i = 0; i < (shape.points?.length ?? 0); i += 3) {
       if (shape.score !== undefined || shape.points[i + 2] > 0)

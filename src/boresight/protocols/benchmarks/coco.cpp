@@ -1,11 +1,11 @@
-// COCO boxes, masks and keypoints, as scored by pycocotools 2.0.11.
+// COCO's rules, for every kind of shape, as in pycocotools 2.0.11.
 #include <algorithm>
 #include <cmath>
 
 #include "boresight/core/text.h"
-#include "boresight/geometry/keypoints.h"
 #include "boresight/metrics/grid_matcher.h"
 #include "boresight/metrics/grid_summary.h"
+#include "boresight/protocols/common.h"
 #include "boresight/protocols/file_settings.h"
 #include "boresight/protocols/grid_settings.h"
 #include "boresight/protocols/registry.h"
@@ -32,23 +32,34 @@ class CocoMaskMatcher : public GridMatcher {
   }
 };
 
+// COCO's table has one form for poses, and one for every other shape.
+struct CocoLayout {
+  std::vector<uint32_t> caps;  // The last is the one that stats[0] looks for.
+  std::vector<const char*> sizes;
+  bool recall_by_cap;  // AR1, AR10 and AR100; or else AR, AR50 and AR75.
+
+  static CocoLayout of(const ShapeKind& kind) {
+    if (kind.column == ShapeColumn::kKeypoints) return {{20}, {"medium", "large"}, false};
+    return {{1, 10, 100}, {"small", "medium", "large"}, true};
+  }
+};
+
 class CocoProtocol : public Protocol {
  public:
   explicit CocoProtocol(const Settings& settings)
-      : masks_(setting<std::string>(settings, "iou_type") == "segm"),
-        poses_(setting<std::string>(settings, "iou_type") == "keypoints"),
+      : settings_(settings),
+        kind_(shape_kind(settings)),
+        layout_(CocoLayout::of(kind_)),
         honour_ignore_(setting<bool>(settings, "honour_ignore")),
         mask_area_(setting<bool>(settings, "mask_area")),
-        sigmas_(setting(settings, "keypoint_sigmas", coco_keypoint_sigmas())),
         reading_(reading_from(settings)) {
-    if (poses_) {
-      grid_.caps = {20};
-      grid_.ranges.erase(grid_.ranges.begin() + 1);
-    }
+    grid_.caps = layout_.caps;
+    std::erase_if(grid_.ranges, [&](const AreaRange& range) {
+      return range.name != "all" &&
+             std::count(layout_.sizes.begin(), layout_.sizes.end(), range.name) == 0;
+    });
     grid_.class_agnostic = setting<bool>(settings, "class_agnostic");
     grid_ = grid_from(settings, grid_);
-    if (*std::min_element(sigmas_.begin(), sigmas_.end()) <= 0)
-      fail("keypoint_sigmas (--keypoint-sigmas) must be positive");
   }
 
   [[nodiscard]] Traits traits() const override {
@@ -59,27 +70,28 @@ class CocoProtocol : public Protocol {
 
   [[nodiscard]] Table read_truth(const std::filesystem::path& path, size_t threads) const override {
     AnyReading reading = reading_;
-    reading.coco = {masks_, poses_, threads};
+    reading.coco = reading_for(kind_, threads);
     return read_any_truth(path, reading);
   }
 
   [[nodiscard]] Table read_detections(const std::filesystem::path& path, const Truth& truth,
                                       size_t threads) const override {
     AnyReading reading = reading_;
-    reading.coco = {masks_ || mask_area_, poses_, threads};
+    reading.coco = reading_for(kind_, threads, mask_area_);
     return read_any_results(path, &truth.table, reading);
   }
 
   [[nodiscard]] bool stream_detections(const std::filesystem::path& path, const Truth& truth,
                                        size_t threads,
                                        const std::function<void(Table&)>& take) const override {
-    return stream_any_results(path, truth.table, {masks_ || mask_area_, poses_, threads}, take);
+    return stream_any_results(path, truth.table, reading_for(kind_, threads, mask_area_), take);
   }
 
+  void prepare_truth(Table& truth) override { kind_.prepare(truth, Side::kTruth); }
+  void prepare_detections(Table& found) const override { kind_.prepare(found, Side::kDetections); }
+
   [[nodiscard]] std::vector<std::string> check(const Truth& truth) const override {
-    std::vector<std::string> warnings;
-    if (masks_) warnings = check_truth_masks(truth);
-    if (poses_) warnings = check_truth_poses(truth, sigmas_.size());
+    std::vector<std::string> warnings = kind_.check(truth.scored(), settings_);
     const size_t marked =
         std::count_if(truth.table.flags.begin(), truth.table.flags.end(),
                       [](uint8_t flags) { return (flags & (kIgnore | kCrowd)) == kIgnore; });
@@ -93,12 +105,11 @@ class CocoProtocol : public Protocol {
   }
 
   [[nodiscard]] std::unique_ptr<Matcher> matcher(const Truth& truth) const override {
-    const uint8_t ignored = kCrowd | (honour_ignore_ ? kIgnore : 0) | (poses_ ? kNoKeypoints : 0);
-    if (masks_)
-      return std::make_unique<CocoMaskMatcher>(truth, grid_, mask_similarity(truth.table), ignored);
-    return std::make_unique<GridMatcher>(
-        truth, grid_, poses_ ? pose_similarity(truth.table, sigmas_) : box_similarity(truth.table),
-        ignored);
+    const uint8_t ignored = kCrowd | (honour_ignore_ ? kIgnore : 0) | kind_.unlabelled_flags;
+    std::unique_ptr<Similarity> measure = kind_.similarity(truth.table, settings_);
+    if (kind_.column == ShapeColumn::kMask)
+      return std::make_unique<CocoMaskMatcher>(truth, grid_, std::move(measure), ignored);
+    return std::make_unique<GridMatcher>(truth, grid_, std::move(measure), ignored);
   }
 
   [[nodiscard]] Scores summarize(const Summary& summary) const override {
@@ -136,15 +147,12 @@ class CocoProtocol : public Protocol {
 
   [[nodiscard]] Recipe recipe(const Catalog& /*catalog*/) const override {
     Recipe recipe = grid_recipe(metrics(range_named("all").value_or(0)), grid_);
-    if (poses_) {
-      for (Recipe::View& view : recipe.views) view.name.replace(0, 3, "OKS");
-    }
+    for (Recipe::View& view : recipe.views) view.name.replace(0, 3, kind_.measure);
     return recipe;
   }
 
   [[nodiscard]] std::shared_ptr<Similarity> similarity(const Truth& truth) const override {
-    if (masks_) return mask_similarity(truth.table);
-    return poses_ ? pose_similarity(truth.table, sigmas_) : box_similarity(truth.table);
+    return kind_.similarity(truth.table, settings_);
   }
 
  private:
@@ -160,7 +168,7 @@ class CocoProtocol : public Protocol {
     std::vector<GridMetric> list;
     for (const std::string prefix : {"AP", "AR"}) {
       const bool precision = prefix == "AP";
-      if (precision || poses_) {
+      if (precision || !layout_.recall_by_cap) {
         list.push_back({prefix, precision, {overall, largest}});
         list.push_back({prefix + "50", precision, {overall, largest, 0.5}});
         list.push_back({prefix + "75", precision, {overall, largest, 0.75}});
@@ -185,9 +193,9 @@ class CocoProtocol : public Protocol {
                  const GridCurves& curves) const {
     const size_t largest = grid_.caps.size() - 1;
     const size_t by_value = std::min<size_t>(
-        std::find(grid_.caps.begin(), grid_.caps.end(), poses_ ? 20 : 100) - grid_.caps.begin(),
+        std::find(grid_.caps.begin(), grid_.caps.end(), layout_.caps.back()) - grid_.caps.begin(),
         largest);
-    const size_t cap = poses_ ? by_value : std::min<size_t>(2, largest);
+    const size_t cap = layout_.recall_by_cap ? std::min<size_t>(2, largest) : by_value;
     const auto add = [&](bool precision, const char* range_name, size_t at_cap,
                          std::optional<double> threshold = {}) {
       const std::optional<size_t> range = range_named(range_name);
@@ -203,16 +211,14 @@ class CocoProtocol : public Protocol {
       scores.stats.push_back(value.value_or(-1));
     };
     for (const bool precision : {true, false}) {
-      if (precision || poses_) {
+      if (precision || !layout_.recall_by_cap) {
         add(precision, "all", by_value);
         add(precision, "all", cap, 0.5);
         add(precision, "all", cap, 0.75);
       } else {
         for (size_t place = 0; place < 3; ++place) add(false, "all", std::min(place, largest));
       }
-      if (!poses_) add(precision, "small", cap);
-      add(precision, "medium", cap);
-      add(precision, "large", cap);
+      for (const char* size : layout_.sizes) add(precision, size, cap);
     }
     if (by_value != largest && scores.stats[0] != -1 &&
         scores.stats[0] != scores.metrics[0].value) {
@@ -222,11 +228,11 @@ class CocoProtocol : public Protocol {
     }
   }
 
-  bool masks_;
-  bool poses_;
+  Settings settings_;
+  const ShapeKind& kind_;
+  CocoLayout layout_;
   bool honour_ignore_;
   bool mask_area_;
-  std::vector<double> sigmas_;
   AnyReading reading_;
   Grid grid_;
 };
@@ -234,14 +240,11 @@ class CocoProtocol : public Protocol {
 }  // namespace
 
 void add_coco_protocols(std::vector<ProtocolSpec>& specs) {
-  std::vector<SettingSpec> settings = grid_settings();
-  settings.insert(
-      settings.begin(),
-      {"iou_type", SettingSpec::kText, "What to compare", {"bbox", "segm", "keypoints"}});
+  std::vector<SettingSpec> settings = shape_settings();
+  for (const SettingSpec& spec : grid_settings()) settings.push_back(spec);
   settings.insert(
       settings.end(),
       {
-          {"keypoint_sigmas", SettingSpec::kNumbers, "One for each keypoint (default: COCO's 17)"},
           {"class_agnostic", SettingSpec::kFlag, "Treat all categories as one"},
           {"honour_ignore", SettingSpec::kFlag, "Leave out the objects marked ignore or difficult"},
           {"mask_area", SettingSpec::kFlag, "Size a result by its mask, even if it has a bbox too"},

@@ -73,7 +73,8 @@ class LvisMatcher : public Matcher {
 class LvisProtocol : public Protocol {
  public:
   explicit LvisProtocol(const Settings& settings)
-      : masks_(setting<std::string>(settings, "iou_type") == "segm"),
+      : settings_(settings),
+        kind_(shape_kind(settings)),
         mask_area_(setting<bool>(settings, "mask_area")),
         grid_(grid_from(settings, {.caps = {300}})) {
     if (grid_.caps.size() != 1)
@@ -85,18 +86,18 @@ class LvisProtocol : public Protocol {
   }
 
   [[nodiscard]] Table read_truth(const std::filesystem::path& path, size_t threads) const override {
-    return read_coco_truth(Input(path), {masks_, false, threads});
+    return read_coco_truth(Input(path), reading_for(kind_, threads));
   }
 
   [[nodiscard]] Table read_detections(const std::filesystem::path& path, const Truth& /*truth*/,
                                       size_t threads) const override {
-    return read_coco_results(Input(path), {masks_ || mask_area_, false, threads});
+    return read_coco_results(Input(path), reading_for(kind_, threads, mask_area_));
   }
 
   [[nodiscard]] bool stream_detections(const std::filesystem::path& path, const Truth& truth,
                                        size_t threads,
                                        const std::function<void(Table&)>& take) const override {
-    return stream_any_results(path, truth.table, {masks_ || mask_area_, false, threads}, take);
+    return stream_any_results(path, truth.table, reading_for(kind_, threads, mask_area_), take);
   }
 
   void prepare_truth(Table& truth) override {
@@ -104,8 +105,7 @@ class LvisProtocol : public Protocol {
   }
 
   [[nodiscard]] std::vector<std::string> check(const Truth& truth) const override {
-    std::vector<std::string> warnings;
-    if (masks_) warnings = check_truth_masks(truth);
+    std::vector<std::string> warnings = kind_.check(truth.scored(), settings_);
     const auto has_negatives = [](const ImageInfo& image) {
       return !image.absent_categories.empty();
     };
@@ -119,8 +119,7 @@ class LvisProtocol : public Protocol {
   }
 
   [[nodiscard]] std::unique_ptr<Matcher> matcher(const Truth& truth) const override {
-    return std::make_unique<LvisMatcher>(
-        truth, grid_, masks_ ? mask_similarity(truth.table) : box_similarity(truth.table));
+    return std::make_unique<LvisMatcher>(truth, grid_, kind_.similarity(truth.table, settings_));
   }
 
   [[nodiscard]] Scores summarize(const Summary& summary) const override {
@@ -154,7 +153,7 @@ class LvisProtocol : public Protocol {
   }
 
   [[nodiscard]] std::shared_ptr<Similarity> similarity(const Truth& truth) const override {
-    return masks_ ? mask_similarity(truth.table) : box_similarity(truth.table);
+    return kind_.similarity(truth.table, settings_);
   }
 
  private:
@@ -187,7 +186,8 @@ class LvisProtocol : public Protocol {
     return list;
   }
 
-  bool masks_;
+  Settings settings_;
+  const ShapeKind& kind_;
   bool mask_area_;
   Grid grid_;
 };
@@ -203,7 +203,8 @@ bool holds_lvis(const std::filesystem::path& path) {
 
 void add_lvis_protocols(std::vector<ProtocolSpec>& specs) {
   std::vector<SettingSpec> settings = grid_settings();
-  settings.push_back({"iou_type", SettingSpec::kText, "What to compare", {"bbox", "segm"}});
+  for (const SettingSpec& spec : shape_settings({ShapeColumn::kBox, ShapeColumn::kMask}))
+    settings.push_back(spec);
   settings.push_back(
       {"mask_area", SettingSpec::kFlag, "Size a result by its mask, even if it has a bbox too"});
   specs.push_back({"lvis", settings,

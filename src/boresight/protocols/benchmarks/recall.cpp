@@ -6,7 +6,6 @@
 #include "boresight/core/text.h"
 #include "boresight/metrics/box_matcher.h"
 #include "boresight/metrics/mean_ap.h"
-#include "boresight/metrics/similarity.h"
 #include "boresight/protocols/common.h"
 #include "boresight/protocols/file_settings.h"
 #include "boresight/protocols/grid_settings.h"

@@ -64,7 +64,8 @@ class FrameKeeper : public Matcher {
         fail("{}: its tube already has a box in this frame; give each tube a track id of its own",
              table.where(row));
       }
-      kept.boxes.push_back({category, is_truth ? 1U : 0U, track, table.corners(row), is_truth ? 0 : table.score[row]});
+      kept.boxes.push_back({category, is_truth ? 1U : 0U, track, table.corners(row),
+                            is_truth ? 0 : table.score[row]});
     };
     tracks_.clear();
     for (const uint32_t row : image.objects) keep(truth_.table, row, truth_.category_of(row), true);
@@ -248,8 +249,7 @@ class TubesProtocol : public VideoProtocol {
       if (t == 0 || thresholds_[t] == 0.2 || thresholds_[t] == 0.5)
         recipe.views.push_back({str("3D IoU {}", thresholds_[t]), t, thresholds_[t]});
     }
-    recipe.join = [this](
-                      std::span<const ImageMatches* const> frames, MatchesBuilder& out) {
+    recipe.join = [this](std::span<const ImageMatches* const> frames, MatchesBuilder& out) {
       ScoredVideo video;
       for (const ImageMatches* frame : frames) {
         if (frame->state) video.frames.push_back(frame->state_as<KeptFrame>());

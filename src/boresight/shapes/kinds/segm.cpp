@@ -1,10 +1,12 @@
+// Masks, compared by their pixels.
+//
 // Most detections cannot reach the lowest threshold with any object. Their area and their first and
 // last pixel show that, so their runs are never expanded.
 #include <algorithm>
 
 #include "boresight/core/text.h"
 #include "boresight/labels/complete.h"
-#include "boresight/metrics/similarity.h"
+#include "boresight/shapes/shape_kind.h"
 
 namespace boresight::detail {
 namespace {
@@ -114,21 +116,15 @@ class MaskSimilarity : public Similarity {
   std::vector<Object> objects_;
 };
 
-}  // namespace
-
-std::unique_ptr<Similarity> mask_similarity(const Table& truth) {
-  return std::make_unique<MaskSimilarity>(truth);
-}
-
-std::vector<std::string> check_truth_masks(const Truth& truth) {
+std::vector<std::string> check_masks(const ScoredObjects& truth, const Settings& /*settings*/) {
   const Table& table = truth.table;
   if (table.size() > 0 && table.mask.empty()) {
-    fail("{}: no object has a segmentation; give masks, or score boxes with --iou-type bbox",
+    fail("{}: no object has a segmentation; give masks, or score boxes with `iou_type=\"bbox\"`",
          table.source);
   }
-  for (size_t slot = 0; slot < truth.catalog.images.size(); ++slot) {
-    check_sizes(table, truth.objects[slot],
-                size_of_masks(table, truth.image(slot), truth.objects[slot]));
+  for (size_t slot = 0; slot < truth.images.size(); ++slot) {
+    check_sizes(table, truth.rows[slot],
+                size_of_masks(table, table.images[truth.images[slot]], truth.rows[slot]));
   }
   std::vector<size_t> bare;
   std::vector<size_t> degenerate;
@@ -153,6 +149,37 @@ std::vector<std::string> check_truth_masks(const Truth& truth) {
             table.where(degenerate[0]), counted(degenerate.size(), "polygon")));
   }
   return warnings;
+}
+
+void scale_polygons(Table& table, size_t row, Scale scale) {
+  if (!table.has_mask(row) || table.mask[row].is_rle()) return;
+  std::vector<double> packed;
+  for_each_ring(table.mask[row].polygons(), [&](std::span<const double> ring) {
+    packed.push_back(static_cast<double>(ring.size()));
+    for (size_t i = 0; i < ring.size(); ++i)
+      packed.push_back(ring[i] * (i % 2 == 0 ? scale.x : scale.y));
+  });
+  table.mask[row].data = table.arena.copy<double>(packed).data();
+}
+
+}  // namespace
+
+std::unique_ptr<Similarity> mask_similarity(const Table& truth) {
+  return std::make_unique<MaskSimilarity>(truth);
+}
+
+ShapeKind segm_kind() {
+  return {
+      .name = "segm",
+      .column = ShapeColumn::kMask,
+      .check = check_masks,
+      .similarity = [](const Table& truth, const Settings&) { return mask_similarity(truth); },
+      .scale = scale_polygons,
+      .draw =
+          [](const Table& table, size_t row, const ImageInfo& canvas, Sketch& out) {
+            if (table.has_mask(row)) out.mask = row_mask(table, row, canvas, out.codec);
+          },
+  };
 }
 
 }  // namespace boresight::detail

@@ -1,0 +1,2 @@
+boresight_module(shapes USES labels)
+boresight_entries(kinds.inc kinds)

@@ -1,0 +1,76 @@
+// Upright boxes, compared by COCO's IoU.
+#include "boresight/shapes/shape_kind.h"
+
+namespace boresight::detail {
+namespace {
+
+class BoxSimilarity : public Similarity {
+ public:
+  explicit BoxSimilarity(const Table& truth) : truth_(truth) {}
+
+  void find(const ImageInput& image, std::span<const uint32_t> detections,
+            std::span<const uint32_t> objects, double floor, std::vector<Pair>& pairs) override {
+    boxes_.resize(detections.size());
+    near_.resize(detections.size());
+    for (size_t d = 0; d < detections.size(); ++d)
+      boxes_[d] = extent_of(image.found.xywh(detections[d]), floor);
+    for (uint32_t o = 0; o < objects.size(); ++o) {
+      const Box object = truth_.xywh(objects[o]);
+      const bool crowd = (truth_.flags[objects[o]] & kCrowd) != 0;
+      const Extent target = extent_of(object, crowd ? 0 : floor);
+      // Which boxes overlap is unpredictable, so a pass without branches first sets most aside.
+      size_t count = 0;
+      for (uint32_t d = 0; d < detections.size(); ++d) {
+        const Extent& box = boxes_[d];
+        const Point size = (box.high < target.high ? box.high : target.high) -
+                           (box.low > target.low ? box.low : target.low);
+        near_[count] = d;
+        count += int{floor <= 0} |
+                 (int{size[0] > 0} & int{size[0] * size[1] >= std::max(box.least, target.least)});
+      }
+      for (const uint32_t d : std::span(near_).first(count)) {
+        const double iou = box_iou(image.found.xywh(detections[d]), object, crowd);
+        if (iou >= floor) pairs.push_back({d, o, iou});
+      }
+    }
+  }
+
+ private:
+  using Point [[gnu::vector_size(16)]] = double;
+  struct Extent {
+    Point low, high;
+    double least;  // A match overlaps it by more than this.
+  };
+
+  static Extent extent_of(const Box& box, double floor) {
+    return {Point{box.x, box.y}, Point{box.x + box.w, box.y + box.h}, 0.99 * floor * box.area()};
+  }
+
+  const Table& truth_;
+  std::vector<Extent> boxes_;
+  std::vector<uint32_t> near_;
+};
+
+}  // namespace
+
+std::unique_ptr<Similarity> box_similarity(const Table& truth) {
+  return std::make_unique<BoxSimilarity>(truth);
+}
+
+ShapeKind bbox_kind() {
+  return {
+      .name = "bbox",
+      .column = ShapeColumn::kBox,
+      .check = [](const ScoredObjects&, const Settings&) { return std::vector<std::string>(); },
+      .similarity = [](const Table& truth, const Settings&) { return box_similarity(truth); },
+      .scale =
+          [](Table& table, size_t row, Scale scale) {
+            auto& box = table.box[row];
+            box = {box[0] * scale.x, box[1] * scale.y, box[2] * scale.x, box[3] * scale.y};
+          },
+      .draw = [](const Table& table, size_t row, const ImageInfo&,
+                 Sketch& out) { out.box = table.xywh(row); },
+  };
+}
+
+}  // namespace boresight::detail
