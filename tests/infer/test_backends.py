@@ -69,6 +69,7 @@ def test_a_module_runs_in_eval_mode_and_gets_its_own_modes_back():
     assert_finds_the_cells(Detector(module.double(), "yolox", size=64))
 
 
+@pytest.mark.heavy
 def test_torch_files_hold_whole_models(tmp_path):
     import torch
 
@@ -113,6 +114,60 @@ def test_the_native_program_runs_onnx_and_names_the_package_for_the_rest(cells, 
     assert native(cells).returncode == 0
     refused = native("m.mnn")
     assert refused.returncode == 2 and "boresight[mnn]" in refused.stderr
+
+
+def with_ends(model, path, takes, gives, sizes=False):
+    """`model` between two casts. With `sizes` it has a second input, which comes back doubled."""
+    import onnx
+    from onnx import helper
+
+    wrapped = onnx.load(model)
+    graph, dtype = wrapped.graph, lambda name: helper.np_dtype_to_tensor_dtype(np.dtype(name))
+    graph.node.insert(0, helper.make_node("Cast", ["given"], ["images"], to=dtype("float32")))
+    graph.node.append(helper.make_node("Cast", ["output"], ["taken"], to=dtype(gives)))
+    for end, name, kind in [(graph.input[0], "given", takes), (graph.output[0], "taken", gives)]:
+        end.name, end.type.tensor_type.elem_type = name, dtype(kind)
+    if sizes:
+        graph.input.insert(0, helper.make_tensor_value_info("sizes", dtype("int64"), ["n", 2]))
+        graph.node.append(helper.make_node("Add", ["sizes", "sizes"], ["doubled"]))
+        graph.output.append(helper.make_tensor_value_info("doubled", dtype("int64"), ["n", 2]))
+    onnx.save(wrapped, path)
+    return path
+
+
+@pytest.mark.parametrize("takes", ["float16", "uint8"])
+def test_a_model_may_take_and_give_other_types(cells, tmp_path, takes):
+    model = with_ends(cells, tmp_path / "m.onnx", takes, "float16")
+    assert_finds_the_cells(Detector(model, "yolox", threads=2))
+
+    class Typed:
+        inner = boresight._backends.open_backend(model, threads=1)
+        declared_inputs = inner.declared_inputs
+
+        def run(self, batch):
+            assert batch.dtype == takes
+            return self.inner.run(batch)
+
+    assert_finds_the_cells(Detector(Typed(), "yolox", threads=2))
+
+
+def test_normalised_pixels_are_not_cut_down_to_integers(cells, tmp_path):
+    model = with_ends(cells, tmp_path / "m.onnx", "uint8", "float32")
+    with pytest.raises(InvalidInput, match='"given" must be uint8'):
+        Detector(model, "yolox", std=255)(PICTURES[0][0])
+
+
+def test_onnx_runtime_takes_several_inputs_but_a_preset_must_know_them(cells, tmp_path):
+    model = with_ends(cells, tmp_path / "m.onnx", "float32", "float16", sizes=True)
+    backend = boresight._backends.open_backend(model, threads=1)
+    assert backend.declared_inputs[0] == ("sizes", "int64", [-1, 2])
+    assert backend.input_shape == [1, 3, 64, 64]
+    outputs = backend.run([[2**40 + 1, 3]], np.zeros((1, 3, 64, 64)))
+    assert outputs["doubled"].tolist() == [[2**41 + 2, 6]] and outputs["taken"].dtype == np.float16
+    with pytest.raises(InvalidInput, match=r"2 inputs \(sizes, given\), but was given 1"):
+        backend.run([[1, 2]])
+    with pytest.raises(InvalidInput, match=r'"sizes" \[\?, 2\] beside the image'):
+        Detector(model, "yolox")
 
 
 class Wrapping:

@@ -61,7 +61,11 @@ def brute_force(grid, found, per_class):
 
 @pytest.mark.parametrize(
     ("across", "objects", "classes", "per_class", "least"),
-    [(12, 56_000, 60, True, 100_000), (3, 1400, 1, True, 2000), (2, 4000, 4, False, 5000)],
+    [
+        pytest.param(12, 56_000, 60, True, 100_000, marks=pytest.mark.heavy),
+        (3, 1400, 1, True, 2000),
+        (2, 4000, 4, False, 5000),
+    ],
 )
 def test_merging_matches_brute_force(across, objects, classes, per_class, least):
     random, side = np.random.default_rng(across), 200 * across + 56

@@ -164,7 +164,7 @@ def test_a_misfit_shows_both_shapes(preset, shape, expected):
 
 @pytest.mark.parametrize(
     ("column", "value", "message"),
-    [(4, np.nan, "NaN"), (7, np.nan, "NaN"), (0, np.inf, "not finite"), (4, 6, "--logits")],
+    [(4, np.nan, "NaN"), (7, np.nan, "NaN"), (0, np.inf, "not finite"), (4, 6, "logits=True")],
 )
 def test_outputs_that_are_no_scores_or_boxes_are_refused(column, value, message):
     output = np.full((1, 126, 8), 0.5)
@@ -178,12 +178,12 @@ def test_outputs_that_are_no_scores_or_boxes_are_refused(column, value, message)
     [
         ({"preset": "yolo"}, "one of nanodet, ultraface, yolov8, yolox"),
         ({"threshold": 0.3}, 'no setting "threshold"; it takes .*min_score'),
-        ({"min_score": 30}, "min_score .* from 0 to 1"),
+        ({"min_score": 30}, "min_score.* from 0 to 1"),
         ({"std": 0}, "std"),
         ({"mean": (1, 2)}, "1 or 3 numbers"),
         ({"strides": (8, 0)}, "strides"),
         ({"size": 64.5}, "whole"),
-        ({"tile_overlap": 0.3}, "no effect without --tile"),
+        ({"tile_overlap": 0.3}, "no effect without .tile"),
         ({"tile": 64, "scales": 2}, "cannot be combined"),
         ({"sniper": 500}, "a range for each size"),
         ({"preset": "ultraface", "strides": 8}, "prior_sizes"),

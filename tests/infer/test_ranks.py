@@ -91,6 +91,7 @@ def test_ranks_that_see_different_images_are_refused(cells, dataset, tmp_path):
     assert all("give every rank the same images" in str(error) for error in errors)
 
 
+@pytest.mark.heavy
 def test_under_torchrun_the_output_is_that_of_one_process(cells, dataset, tmp_path):
     command = ["predict", cells, dataset[0], "--preset", "yolox", "--gt", dataset[1]]
     alone = cli_json(*command, "-o", tmp_path / "alone.json")
@@ -107,6 +108,7 @@ def test_under_torchrun_the_output_is_that_of_one_process(cells, dataset, tmp_pa
 
 @pytest.mark.parametrize("size", [1, 2])
 @pytest.mark.parametrize("steps", [2, 1])
+@pytest.mark.heavy
 def test_proposals_are_written_only_when_training_has_finished(dataset, tmp_path, size, steps):
     chips = {"sniper": 64, "sniper_ranges": (0, 0), "chip_size": 64, "chip_stride": 32}
 

@@ -13,6 +13,7 @@ def score(model, preset):
     return cli_json("predict", model, data / "images", *options)["metrics"]["AP"]
 
 
+@pytest.mark.heavy
 def test_yolox_scores_as_its_reference_and_its_mnn_twin_likewise(tmp_path):
     model = shared("data/models/yolox_nano.onnx")
     onnx = score(model, "yolox")
@@ -21,11 +22,13 @@ def test_yolox_scores_as_its_reference_and_its_mnn_twin_likewise(tmp_path):
     assert score(tmp_path / "yolox.mnn", "yolox") == pytest.approx(onnx, abs=0.003)
 
 
+@pytest.mark.heavy
 def test_nanodet_scores_as_its_reference():
     model = shared("data/models/nanodet_m_320.onnx")
     assert score(model, "nanodet") == pytest.approx(0.2256, abs=0.003)
 
 
+@pytest.mark.heavy
 def test_ultraface_finds_the_same_faces_in_onnx_and_mnn_and_int8_runs():
     data = shared("data/val2017-images")
     truth = json.loads((data / "gt.json").read_text())

@@ -27,6 +27,7 @@ def test_only_the_layers_left_in_int8_change_the_output(model, data):
             assert error(method, ["mix"]) > 0.5
 
 
+@pytest.mark.heavy
 def test_a_file_that_mnn_wrote_years_ago_is_quantized_or_refused_as_int8(tmp_path):
     photos = shared("data/train2017-calib50/images")
     options = {"preset": "ultraface", "calibrate": photos, "calibration_images": 6, "threads": 1}

@@ -126,6 +126,7 @@ REAL = [("yolox_nano.onnx", "yolox"), ("nanodet_m_320.onnx", "nanodet")]
 
 
 @pytest.mark.parametrize(("name", "preset"), REAL)
+@pytest.mark.heavy
 def test_the_rewrites_leave_a_real_float_model_as_it_was(name, preset):
     model = shared(f"data/models/{name}")
     photos = sorted(shared("data/train2017-calib50/images").iterdir())[:3]
@@ -143,6 +144,7 @@ def test_the_rewrites_leave_a_real_float_model_as_it_was(name, preset):
         np.testing.assert_allclose(found, wanted, atol=2e-3)
 
 
+@pytest.mark.heavy
 def test_even_channels_rescue_yolox_with_every_layer_in_int8():
     """ONNX Runtime's defaults score 0.014 here. The benchmark does whole searches."""
     model, held_out = shared("data/models/yolox_nano.onnx"), shared("data/val2017-images")

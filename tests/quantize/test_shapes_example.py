@@ -9,6 +9,7 @@ import boresight
 
 
 @pytest.mark.filterwarnings("ignore::FutureWarning")
+@pytest.mark.heavy
 def test_the_example_detector_is_quantized_as_onnx_and_as_a_module(tmp_path):
     command = [
         sys.executable,

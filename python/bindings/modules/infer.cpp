@@ -7,12 +7,13 @@
 #include "boresight/core/file.h"
 #include "boresight/core/parallel.h"
 #include "boresight/core/text.h"
+#include "boresight/geometry/boxes.h"
+#include "boresight/geometry/sniper.h"
 #include "boresight/image/codec.h"
 #include "boresight/infer/backend_name.h"
-#include "boresight/infer/boxes.h"
 #include "boresight/infer/pipeline.h"
 #include "boresight/infer/predict.h"
-#include "boresight/infer/sniper.h"
+#include "boresight/infer/tensor.h"
 
 namespace boresight::python {
 namespace {
@@ -82,7 +83,6 @@ nb::list detect_images(const Detector& self, const nb::list& images) {
     arrays[i] = nb::cast<PackedPixels>(images[i]);
     views[i] = view_of_pixels(arrays[i]);
   }
-  std::vector<std::vector<Detection>> all;
   const detail::Feed feed{
       .count = files.size(),
       .name =
@@ -94,10 +94,8 @@ nb::list detect_images(const Detector& self, const nb::list& images) {
             if (views[i]) return *views[i];
             detail::decode_into(detail::read_file(files[i]), files[i].native(), storage);
             return storage.view();
-          },
-      .deliver = [&](size_t /*index*/, std::vector<Detection> found,
-                     size_t /*classes*/) { all.push_back(std::move(found)); }};
-  unlocked_result([&] { return detail::Pipeline::of(self).run(feed); });
+          }};
+  const auto all = unlocked_result([&] { return detail::Pipeline::of(self).boxes_in(feed); });
   nb::list results;
   for (const auto& found : all) results.append(box_arrays(found));
   return results;
@@ -126,6 +124,26 @@ Prediction predict_folder(const Detector& self, const std::filesystem::path& ima
   return predict(self, images, options);
 }
 
+// Each array is converted to its input's type. The outputs keep theirs.
+nb::dict run_backend(const NativeBackend& self, nb::handle batch, const nb::args& others) {
+  const std::vector<TensorInfo> declared = self.backend->declared_inputs();
+  const nb::object contiguous = nb::module_::import_("numpy").attr("ascontiguousarray");
+  std::vector<nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>> arrays(1 + others.size());
+  std::vector<Tensor> inputs;
+  for (size_t i = 0; i < arrays.size(); ++i) {
+    const TensorInfo& input = declared[std::min(i, declared.size() - 1)];
+    arrays[i] = nb::cast<decltype(arrays)::value_type>(
+        contiguous(i == 0 ? batch : nb::handle(others[i - 1]), detail::type_name(input.type)));
+    inputs.push_back(detail::tensor_over(
+        {input.name, input.type, {arrays[i].shape_ptr(), arrays[i].shape_ptr() + arrays[i].ndim()}},
+        {static_cast<const std::byte*>(arrays[i].data()), arrays[i].nbytes()}, {}));
+  }
+  nb::dict outputs;
+  for (const Tensor& output : unlocked_result([&] { return self.backend->run_inputs(inputs); }))
+    outputs[output.name.c_str()] = to_typed_view(output);
+  return outputs;
+}
+
 void bind_backends(nb::module_& module) {
   module.def("thread_count", &detail::thread_count, "threads"_a);
   module.def("backend_name", &detail::backend_name, "model"_a, "asked"_a);
@@ -141,19 +159,14 @@ void bind_backends(nb::module_& module) {
                    [](const NativeBackend& self) { return self.backend->input_shape(); })
       .def_prop_ro("description",
                    [](const NativeBackend& self) { return self.backend->description(); })
-      .def(
-          "run",
-          [](const NativeBackend& self,
-             const nb::ndarray<const float, nb::c_contig, nb::device::cpu>& batch) {
-            const Tensor input{"",
-                               {batch.shape_ptr(), batch.shape_ptr() + batch.ndim()},
-                               {batch.data(), batch.size()}};
-            nb::dict outputs;
-            for (const Tensor& output : unlocked_result([&] { return self.backend->run(input); }))
-              outputs[output.name.c_str()] = to_numpy_view(output);
-            return outputs;
-          },
-          "batch"_a);
+      .def_prop_ro("declared_inputs",
+                   [](const NativeBackend& self) {
+                     nb::list inputs;
+                     for (const auto& [name, type, shape] : self.backend->declared_inputs())
+                       inputs.append(nb::make_tuple(name, detail::type_name(type), shape));
+                     return inputs;
+                   })
+      .def("run", run_backend, "batch"_a, "others"_a);
 }
 
 void bind_detector(nb::module_& module) {

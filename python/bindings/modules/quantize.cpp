@@ -4,6 +4,7 @@
 
 #include "bindings/backends.h"
 #include "bindings/instances.h"
+#include "bindings/object_writer.h"
 #include "bindings/quantizers.h"
 
 namespace boresight::python {
@@ -57,9 +58,9 @@ class PythonQuantizer : public detail::Quantizer {
   nb::object adapter_;
 };
 
-// The report as JSON, and why it did not pass, if so.
-std::pair<std::string, std::string> quantize_with(nb::handle make, detail::QuantizeOptions options,
-                                                  nb::handle progress) {
+// The report as a dict, and why it did not pass, if so.
+std::pair<nb::object, std::string> quantize_with(nb::handle make, detail::QuantizeOptions options,
+                                                 nb::handle progress) {
   if (!progress.is_none()) {
     options.progress = [progress](const std::string& step) {
       const Locked locked;
@@ -70,9 +71,13 @@ std::pair<std::string, std::string> quantize_with(nb::handle make, detail::Quant
     const Locked locked;
     return to_quantizer(make(target.backend));
   };
-  const Unlocked unlocked;
-  const detail::QuantizeReport report = detail::quantize(make_quantizer, options);
-  return {report.to_json(), report.passed ? "" : report.failure()};
+  const detail::QuantizeReport report = [&] {
+    const Unlocked unlocked;
+    return detail::quantize(make_quantizer, options);
+  }();
+  ObjectWriter values;
+  report.write(values);
+  return {values.take(), report.passed ? "" : report.failure()};
 }
 
 }  // namespace

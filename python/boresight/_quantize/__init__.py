@@ -1,10 +1,9 @@
 """Turning a float detector into int8. The search is C++; here are the runtimes' quantizers."""
 
-import json
 import os
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from boresight import _core
 from boresight._backends import StrPath, require
@@ -71,7 +70,7 @@ def quantize(
     def make(backend: str) -> Quantizer:
         return make_quantizer(backend, model, threads, replace=replace, keep_float=keep_float)
 
-    text, failure = _core.quantize(
+    values, failure = _core.quantize(
         make,
         model=path or "",
         out=out,
@@ -88,7 +87,7 @@ def quantize(
         threads=threads,
         progress=progress,
     )
-    report: dict[str, Any] = json.loads(text)
+    report = cast(dict[str, Any], values)
     if failure:
         error = AccuracyLost(failure)
         error.report = report

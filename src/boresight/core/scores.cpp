@@ -1,6 +1,6 @@
 #include "boresight/core/scores.h"
 
-#include "boresight/core/json_writer.h"
+#include "boresight/core/scores_json.h"
 #include "boresight/core/text.h"
 
 namespace boresight {
@@ -14,23 +14,27 @@ const Metric& Scores::metric(std::string_view name) const {
   detail::fail("there is no metric {}; {} gives {}", detail::quote(name), protocol, names);
 }
 
-std::string Scores::to_json() const {
-  detail::JsonWriter json;
+void detail::write_score_members(JsonWriter& json, const Scores& scores) {
   const auto write = [&](const std::vector<Metric>& list) {
     json.begin_object();
     for (const Metric& metric : list) json.key(metric.name).value(metric.value);
     json.end_object();
   };
-  json.begin_object().key("protocol").value(protocol).key("metrics");
-  write(metrics);
-  if (!stats.empty()) json.key("stats").array(stats);
+  json.key("protocol").value(scores.protocol).key("metrics");
+  write(scores.metrics);
+  if (!scores.stats.empty()) json.key("stats").array(scores.stats);
   json.key("per_class").begin_object();
-  for (const ClassScores& row : per_class) {
+  for (const ClassScores& row : scores.per_class) {
     json.key(row.name);
     write(row.metrics);
   }
-  json.end_object().key("warnings").array(warnings);
-  if (!notes.empty()) json.key("notes").array(notes);
+  json.end_object().key("warnings").array(scores.warnings);
+  if (!scores.notes.empty()) json.key("notes").array(scores.notes);
+}
+
+std::string Scores::to_json() const {
+  detail::JsonWriter json;
+  write_score_members(json.begin_object(), *this);
   return json.end_object().take();
 }
 

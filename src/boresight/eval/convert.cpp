@@ -35,11 +35,6 @@ Converted convert(const std::filesystem::path& input, const std::filesystem::pat
                   const Settings& settings, int threads) {
   const Settings checked = check_settings(settings, convert_settings(), "convert");
   const std::filesystem::path truth_path = setting<std::string>(checked, "gt");
-  std::error_code absent;
-  if (std::filesystem::equivalent(input, output, absent) ||
-      std::filesystem::equivalent(truth_path, output, absent)) {
-    fail("{}: this is an input too; write to another file", printable(output.native()));
-  }
   AnyReading reading = reading_from(checked);
   reading.coco = {true, true, thread_count(threads)};
   if (std::error_code ignored; truth_path.empty() && std::filesystem::is_other(input, ignored))

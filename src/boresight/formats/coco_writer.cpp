@@ -90,15 +90,20 @@ std::string coco_truth_json(const Table& truth) {
   return json.end_array().end_object().take() + '\n';
 }
 
-std::string coco_results_json(const Table& found) {
-  JsonWriter json;
+void write_coco_results(JsonWriter& json, const Table& found) {
   json.begin_array();
   for (size_t row = 0; row < found.size(); ++row) {
     json.begin_object();
     write_shapes(json, found, row, (found.flags[row] & kNoBox) == 0);
     json.key("score").value(found.score[row]).end_object();
   }
-  return json.end_array().take() + '\n';
+  json.end_array();
+}
+
+std::string coco_results_json(const Table& found) {
+  JsonWriter json;
+  write_coco_results(json, found);
+  return json.take() + '\n';
 }
 
 }  // namespace boresight::detail

@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "boresight/core/json_writer.h"
 #include "boresight/labels/table.h"
 
 namespace boresight::detail {
@@ -12,5 +13,7 @@ namespace boresight::detail {
 
 /// Polygons stay polygons, and other masks become compressed RLE. Derived boxes are left out.
 [[nodiscard]] std::string coco_results_json(const Table& found);
+/// The same array, as the next value of `json`.
+void write_coco_results(JsonWriter& json, const Table& found);
 
 }  // namespace boresight::detail

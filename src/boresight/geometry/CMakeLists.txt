@@ -1,1 +1,1 @@
-boresight_module(geometry USES core)
+boresight_module(geometry USES core PUBLIC boxes.h detection.h sniper.h)

@@ -11,22 +11,9 @@
 #include <string_view>
 #include <vector>
 
+#include "boresight/core/image_size.h"
+
 namespace boresight {
-
-struct ImageSize {
-  int width = 0;
-  int height = 0;
-
-  [[nodiscard]] size_t area() const { return static_cast<size_t>(width) * height; }
-  bool operator==(const ImageSize&) const = default;
-};
-
-struct PixelRect {
-  int left = 0;
-  int top = 0;
-  int width = 0;
-  int height = 0;
-};
 
 /// Someone else's pixels, three bytes each.
 struct ImageView {

@@ -1,2 +1,3 @@
 boresight_module(infer THREADED USES eval image LIBRARIES third::onnxruntime ${CMAKE_DL_LIBS}
   PUBLIC backend.h boxes.h detector.h predict.h sniper.h)
+boresight_entries(heads.inc heads)

@@ -4,61 +4,14 @@
 #include <cmath>
 
 #include "boresight/core/text.h"
-#include "boresight/infer/overlap.h"
+#include "boresight/geometry/overlap.h"
 #include "boresight/infer/presets.h"
 #include "boresight/infer/tensor.h"
 
 namespace boresight::detail {
 namespace {
 
-constexpr int kLongestInputSide = 16384;
-
-// Reads checked settings, and refuses values out of range.
-struct ConfigReader {
-  Settings all;
-
-  [[nodiscard]] bool has(const std::string& name) const { return all.contains(name); }
-  [[nodiscard]] std::string text(const std::string& name) const {
-    return has(name) ? std::get<std::string>(all.at(name).value) : "";
-  }
-  [[noreturn]] static void refuse(const std::string& name, const std::string& wanted) {
-    fail("{} ({}) must be {}", name, flag_of(name), wanted);
-  }
-  [[nodiscard]] std::vector<double> numbers(const std::string& name, double low, double high,
-                                            bool whole = false) const {
-    if (!has(name)) return {};
-    const auto* one = std::get_if<double>(&all.at(name).value);
-    auto list =
-        one != nullptr ? std::vector{*one} : std::get<std::vector<double>>(all.at(name).value);
-    for (const double value : list) {
-      if (value < low || value > high || (whole && value != std::floor(value)))
-        refuse(name, str("{}from {} to {}, not {}", whole ? "whole and " : "", low, high, value));
-    }
-    return list;
-  }
-  [[nodiscard]] double number(const std::string& name, double low, double high) const {
-    return numbers(name, low, high).at(0);
-  }
-  [[nodiscard]] std::vector<int> integers(const std::string& name, int low, int high) const {
-    const std::vector<double> list = numbers(name, low, high, true);
-    return {list.begin(), list.end()};
-  }
-  [[nodiscard]] int integer(const std::string& name, int low, int high, int fallback = 0) const {
-    return has(name) ? integers(name, low, high)[0] : fallback;
-  }
-  // One value stands for all of them.
-  template <size_t kCount>
-  [[nodiscard]] std::array<float, kCount> floats(const std::string& name, double low, double high,
-                                                 bool whole = false) const {
-    const std::vector<double> list = numbers(name, low, high, whole);
-    if (list.size() != 1 && list.size() != kCount) refuse(name, str("1 or {} numbers", kCount));
-    std::array<float, kCount> values{};
-    for (size_t i = 0; i < kCount; ++i) values[i] = static_cast<float>(list[i % list.size()]);
-    return values;
-  }
-};
-
-InputConfig input_config(const ConfigReader& in, const Settings& given,
+InputConfig input_config(const SettingReader& in, const Settings& given,
                          std::span<const int64_t> shape) {
   const auto size = in.floats<2>("size", 1, kLongestInputSide, true);
   std::vector<int64_t> wanted = {in.integer("batch_size", 1, 4096, 1), 3,
@@ -94,44 +47,13 @@ InputConfig input_config(const ConfigReader& in, const Settings& given,
           .deviation = in.floats<3>("std", 1e-6, 1e6)};
 }
 
-OutputConfig output_config(const ConfigReader& in) {
-  const std::map<std::string, Layout> layouts = {{"yolox", Layout::kYolox},
-                                                 {"nanodet", Layout::kNanodet},
-                                                 {"ultraface", Layout::kUltraface},
-                                                 {"yolov8", Layout::kYolov8}};
-  const std::string boxes = in.text("boxes");
-  OutputConfig out{.layout = layouts.at(in.text("preset")),
-                   .preset = in.text("preset"),
-                   .strides = in.integers("strides", 1, 1024),
-                   .boxes = boxes == "raw"       ? BoxCoding::kRaw
-                            : boxes == "decoded" ? BoxCoding::kDecoded
-                                                 : BoxCoding::kAuto,
-                   .cell_offset = static_cast<float>(in.number("cell_offset", 0, 1)),
-                   .bins = in.integer("bins", 1, 256),
-                   .variances = in.floats<2>("variances", 0, 100),
-                   .logits = in.has("logits"),
-                   .all_labels = in.text("labels") == "all",
-                   .min_score = static_cast<float>(in.number("min_score", 0, 1))};
-  if (out.layout != Layout::kUltraface) return out;
-  for (const std::string& level : split(in.text("prior_sizes"), '/')) {
-    out.prior_sizes.emplace_back();
-    for (const std::string& item : split(level, ',')) {
-      const double side = parse_number(item, "prior_sizes (--prior-sizes)");
-      if (side <= 0 || side > kLongestInputSide) in.refuse("prior_sizes", "sides in pixels");
-      out.prior_sizes.back().push_back(static_cast<float>(side));
-    }
-  }
-  if (out.prior_sizes.size() != out.strides.size())
-    in.refuse("prior_sizes", str("a list for each of the {} strides", out.strides.size()));
-  return out;
-}
-
-SniperOptions sniper_options(const ConfigReader& in, double iou) {
+SniperOptions sniper_options(const SettingReader& in, double iou) {
   SniperOptions options;
   options.target_sizes = in.integers("sniper", 1, 1 << 20);
   if (in.has("sniper_ranges")) {
     const std::vector<double> ends = in.numbers("sniper_ranges", -1, 1e6);
-    if (ends.size() % 2 != 0) in.refuse("sniper_ranges", "pairs of a low and a high end");
+    if (ends.size() % 2 != 0)
+      SettingReader::refuse("sniper_ranges", "pairs of a low and a high end");
     options.valid_ranges.clear();
     for (size_t i = 0; i < ends.size(); i += 2)
       options.valid_ranges.push_back({ends[i], ends[i + 1]});
@@ -144,35 +66,41 @@ SniperOptions sniper_options(const ConfigReader& in, double iou) {
 }
 
 // A setting that would do nothing is a mistake, and so is one that another would overrule.
-void check_combination(const Settings& given, const ConfigReader& in) {
+void check_combination(const Settings& given, const SettingReader& in) {
   const auto needs = [&](const char* name, bool met, const char* what) {
     if (given.contains(name) && in.has(name) && !met)
-      fail("{} ({}) has no effect without {}", name, flag_of(name), what);
+      fail("`{}` has no effect without {}", name, what);
   };
   const bool scaled = in.has("scales") || in.has("face_pyramid");
-  needs("tiles_only", in.has("tile"), "--tile");
-  needs("tile_overlap", in.has("tile") || scaled, "--tile");
-  needs("vote_iou", scaled || in.has("mirror"), "--scales, --mirror or --face-pyramid");
+  needs("tiles_only", in.has("tile"), "`tile`");
+  needs("tile_overlap", in.has("tile") || scaled, "`tile`");
+  needs("vote_iou", scaled || in.has("mirror"), "`scales`, `mirror` or `face_pyramid`");
   for (const char* name : {"sniper_ranges", "chip_size", "chip_stride"})
-    needs(name, in.has("sniper"), "--sniper");
+    needs(name, in.has("sniper"), "`sniper`");
 
   std::vector<std::string> ways;
   for (const char* name : {"tile", "sniper", "scales", "face_pyramid"}) {
-    if (in.has(name)) ways.push_back(flag_of(name));
+    if (in.has(name)) ways.push_back(str("`{}`", name));
   }
-  if (in.has("sniper") && in.has("mirror")) ways.emplace_back("--mirror");
+  if (in.has("sniper") && in.has("mirror")) ways.emplace_back("`mirror`");
   if (ways.size() > 1) fail("{} cannot be combined; choose one", joined(ways, " and "));
 }
 
 }  // namespace
 
 DetectorConfig make_config(const Settings& given, std::span<const int64_t> input_shape) {
-  const ConfigReader in{with_preset(given)};
+  SettingReader in{with_preset(given)};
   check_combination(given, in);
+  // WIDER FACE's AP needs all the low scores that voting keeps.
+  if (in.has("face_pyramid") && !given.contains("min_score"))
+    in.all.at("min_score") = double{kLeastFaceScore};
+  if (in.has("face_pyramid") && !given.contains("max_detections"))
+    in.all.insert_or_assign("max_detections", double{kMostFaces});
   const std::string nms = in.text("nms");
   DetectorConfig config{
       .input = input_config(in, given, input_shape),
-      .output = output_config(in),
+      .preset = in.text("preset"),
+      .head = preset_named(given).make(in),
       .nms = nms == "any-class" ? NmsMode::kAnyClass
              : nms == "none"    ? NmsMode::kNone
                                 : NmsMode::kPerClass,
@@ -190,10 +118,6 @@ DetectorConfig make_config(const Settings& given, std::span<const int64_t> input
   config.vote_iou = in.has("vote_iou")    ? in.number("vote_iou", 0.01, 1)
                     : config.face_pyramid ? kFaceVoteIou
                                           : std::max(config.nms_iou, 0.01);
-  // WIDER FACE's AP needs all the low scores that voting keeps.
-  if (config.face_pyramid && !given.contains("min_score"))
-    config.output.min_score = kLeastFaceScore;
-  if (config.face_pyramid && !given.contains("max_detections")) config.max_detections = kMostFaces;
   if (in.has("sniper")) config.sniper = sniper_options(in, config.merge_iou);
   return config;
 }

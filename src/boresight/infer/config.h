@@ -2,18 +2,17 @@
 #pragma once
 
 #include <array>
+#include <memory>
 #include <optional>
 #include <span>
 
 #include "boresight/core/settings.h"
+#include "boresight/geometry/sniper.h"
 #include "boresight/image/image.h"
-#include "boresight/infer/sniper.h"
 
 namespace boresight::detail {
 
 enum class Fit { kLetterbox, kCentered, kStretch };
-enum class Layout { kYolox, kNanodet, kUltraface, kYolov8 };
-enum class BoxCoding { kAuto, kRaw, kDecoded };
 enum class NmsMode { kPerClass, kAnyClass, kNone };
 
 struct InputConfig {
@@ -29,23 +28,12 @@ struct InputConfig {
   std::array<float, 3> deviation{};
 };
 
-struct OutputConfig {
-  Layout layout = Layout::kYolox;
-  std::string preset;
-  std::vector<int> strides;
-  BoxCoding boxes = BoxCoding::kAuto;
-  float cell_offset = 0;
-  int bins = 0;                                 ///< If given, nanodet has one output.
-  std::vector<std::vector<float>> prior_sizes;  ///< For each stride.
-  std::array<float, 2> variances{};
-  bool logits = false;
-  bool all_labels = false;
-  float min_score = 0;
-};
+class Head;
 
 struct DetectorConfig {
   InputConfig input;
-  OutputConfig output;
+  std::string preset;
+  std::shared_ptr<const Head> head;
   NmsMode nms = NmsMode::kPerClass;
   double nms_iou = 0;
   size_t max_detections = 0;  ///< For each pass through the network. 0 is no limit.

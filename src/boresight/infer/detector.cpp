@@ -3,26 +3,17 @@
 #include "boresight/core/file.h"
 #include "boresight/core/text.h"
 #include "boresight/image/codec.h"
-#include "boresight/infer/decode.h"
+#include "boresight/infer/combine.h"
 #include "boresight/infer/pipeline.h"
-#include "boresight/infer/plan.h"
+#include "boresight/infer/tensor.h"
 
 namespace boresight {
 namespace detail {
 namespace {
 
-std::vector<std::vector<Detection>> collect_detections(Pipeline& pipeline, Feed feed) {
-  std::vector<std::vector<Detection>> all(feed.count);
-  feed.deliver = [&](size_t index, std::vector<Detection> found, size_t /*classes*/) {
-    all[index] = std::move(found);
-  };
-  pipeline.run(feed);
-  return all;
-}
-
 // The same settings, for one pass over the whole image.
 DetectorConfig untiled(const DetectorConfig& config) {
-  return {config.input,   config.output,         config.nms,
+  return {config.input,   config.preset,         config.head, config.nms,
           config.nms_iou, config.max_detections, config.clip};
 }
 
@@ -40,10 +31,9 @@ std::vector<Detection> Detector::detect(const ImageView& image) const {
 }
 
 std::vector<std::vector<Detection>> Detector::detect(std::span<const ImageView> images) const {
-  return detail::collect_detections(
-      *pipeline_, {.count = images.size(),
-                   .name = [](size_t i) { return detail::str("image {}", i + 1); },
-                   .load = [&](size_t i, Image& /*storage*/) { return images[i]; }});
+  return pipeline_->boxes_in({.count = images.size(),
+                              .name = [](size_t i) { return detail::str("image {}", i + 1); },
+                              .load = [&](size_t i, Image& /*storage*/) { return images[i]; }});
 }
 
 std::vector<std::vector<Detection>> Detector::detect(
@@ -53,7 +43,7 @@ std::vector<std::vector<Detection>> Detector::detect(
     detail::decode_into(detail::read_file(files[i]), files[i].native(), storage);
     return storage.view();
   };
-  return detail::collect_detections(*pipeline_, {files.size(), name, load});
+  return pipeline_->boxes_in({files.size(), name, load});
 }
 
 Tensor Detector::preprocess(const ImageView& image) const {
@@ -67,9 +57,12 @@ std::vector<Detection> Detector::postprocess(std::span<const Tensor> outputs,
                                              ImageSize image) const {
   const detail::DetectorConfig config = detail::untiled(pipeline_->config);
   const detail::Plan plan = make_plan(config, image);
-  const detail::Decoded decoded = decode_outputs(config.output, outputs, 1, 0, plan.views[0].input);
-  return combine_views(config, plan,
-                       {select_detections(config, plan.views[0], decoded.candidates)});
+  const std::vector<Tensor> floats = detail::as_floats(outputs);
+  const detail::View& view = plan.views[0];
+  std::vector<detail::Table> found;
+  found.push_back(
+      select_detections(config, view, image, config.head->decode({floats, 1, 0, view.input})));
+  return boxes_of(combine_views(config, plan, std::move(found)));
 }
 
 const std::shared_ptr<Backend>& Detector::backend() const { return pipeline_->backend; }

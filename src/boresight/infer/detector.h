@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "boresight/core/settings.h"
+#include "boresight/geometry/detection.h"
 #include "boresight/image/image.h"
 #include "boresight/infer/backend.h"
 
@@ -15,14 +16,6 @@ namespace boresight {
 namespace detail {
 class Pipeline;
 }
-
-struct Detection {
-  std::array<float, 4> xyxy{};  ///< In the image's own pixels.
-  float score = 0;
-  int label = 0;  ///< The class's index in the model, from 0.
-
-  bool operator==(const Detection&) const = default;
-};
 
 /// Results come best first, and do not depend on `threads` (0 means all CPUs). Calls from several
 /// threads take turns. A model that does not fit its preset throws InvalidInput with both shapes.

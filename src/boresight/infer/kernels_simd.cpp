@@ -47,6 +47,26 @@ void find_not_below(std::span<const float> values, float threshold, std::vector<
   }
 }
 
+void widen_halves(std::span<const uint16_t> from, float* to) {
+  const hn::ScalableTag<float> floats;
+  const hn::Rebind<uint16_t, decltype(floats)> bits;
+  const hn::Rebind<hwy::float16_t, decltype(floats)> halves;
+  for (size_t i = 0; i < from.size(); i += hn::Lanes(floats)) {
+    const auto narrow = hn::LoadN(bits, &from[i], from.size() - i);
+    hn::StoreN(hn::PromoteTo(floats, hn::BitCast(halves, narrow)), floats, to + i, from.size() - i);
+  }
+}
+
+void narrow_to_halves(std::span<const float> from, uint16_t* to) {
+  const hn::ScalableTag<float> floats;
+  const hn::Rebind<uint16_t, decltype(floats)> bits;
+  const hn::Rebind<hwy::float16_t, decltype(floats)> halves;
+  for (size_t i = 0; i < from.size(); i += hn::Lanes(floats)) {
+    const auto wide = hn::LoadN(floats, &from[i], from.size() - i);
+    hn::StoreN(hn::BitCast(bits, hn::DemoteTo(halves, wide)), bits, to + i, from.size() - i);
+  }
+}
+
 }  // namespace boresight::detail::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -55,6 +75,8 @@ namespace boresight::detail {
 
 HWY_EXPORT(normalize_row);
 HWY_EXPORT(find_not_below);
+HWY_EXPORT(widen_halves);
+HWY_EXPORT(narrow_to_halves);
 
 void normalize_row(const uint8_t* row, size_t width, const std::array<float, 3>& mean,
                    const std::array<float, 3>& deviation, const std::array<float*, 3>& planes) {
@@ -63,6 +85,14 @@ void normalize_row(const uint8_t* row, size_t width, const std::array<float, 3>&
 
 void find_not_below(std::span<const float> values, float threshold, std::vector<size_t>& places) {
   HWY_DYNAMIC_DISPATCH(find_not_below)(values, threshold, places);
+}
+
+void widen_halves(std::span<const uint16_t> from, float* to) {
+  HWY_DYNAMIC_DISPATCH(widen_halves)(from, to);
+}
+
+void narrow_to_halves(std::span<const float> from, uint16_t* to) {
+  HWY_DYNAMIC_DISPATCH(narrow_to_halves)(from, to);
 }
 
 }  // namespace boresight::detail

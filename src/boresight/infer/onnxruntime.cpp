@@ -5,6 +5,7 @@
 #include <onnxruntime/core/session/onnxruntime_c_api.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <map>
 #include <mutex>
@@ -13,7 +14,7 @@
 #include "boresight/core/file.h"
 #include "boresight/core/parallel.h"
 #include "boresight/core/text.h"
-#include "boresight/infer/backend.h"
+#include "boresight/infer/tensor.h"
 #include "boresight/io/file_names.h"
 
 namespace boresight {
@@ -76,6 +77,13 @@ std::string short_provider_name(const std::string& spelled) {
   return name.substr(0, name.find("executionprovider"));
 }
 
+// In the order of TensorType.
+constexpr std::array kOrtTypes = {
+    ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT, ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT16,
+    ONNX_TENSOR_ELEMENT_DATA_TYPE_INT64, ONNX_TENSOR_ELEMENT_DATA_TYPE_INT32,
+    ONNX_TENSOR_ELEMENT_DATA_TYPE_INT8,  ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT8,
+    ONNX_TENSOR_ELEMENT_DATA_TYPE_BOOL};
+
 class OrtBackend : public Backend {
  public:
   OrtBackend(const std::filesystem::path& model, const BackendOptions& options)
@@ -95,34 +103,45 @@ class OrtBackend : public Backend {
                    OrtMemTypeDefault);
 
     outputs_ = names(api_.SessionGetOutputCount, api_.SessionGetOutputName);
-    const auto inputs = names(api_.SessionGetInputCount, api_.SessionGetInputName);
-    if (inputs.size() != 1) {
-      fail("{}: the model has {} ({}); export it with the image as its only one", name_,
-           counted(inputs.size(), "input"), printable(joined(inputs)));
+    input_names_ = names(api_.SessionGetInputCount, api_.SessionGetInputName);
+    if (input_names_.empty()) fail("{}: the model has no input; export it with one", name_);
+    for (size_t i = 0; i < input_names_.size(); ++i) {
+      const auto type = make(api_.ReleaseTypeInfo, api_.SessionGetInputTypeInfo, session, i);
+      const OrtTensorTypeAndShapeInfo* info = nullptr;
+      check(api_.CastTypeInfoToTensorInfo(type.get(), &info));
+      inputs_.push_back(described(info, input_names_[i]));
     }
-    input_ = inputs[0];
-    const auto type = make(api_.ReleaseTypeInfo, api_.SessionGetInputTypeInfo, session, 0);
-    const OrtTensorTypeAndShapeInfo* info = nullptr;
-    check(api_.CastTypeInfoToTensorInfo(type.get(), &info));
-    require_floats(info, input_);
-    input_shape_ = shape_from(info);
   }
 
-  [[nodiscard]] std::vector<int64_t> input_shape() const override { return input_shape_; }
+  [[nodiscard]] std::vector<int64_t> input_shape() const override {
+    return inputs_[image_input(inputs_)].shape;
+  }
+  [[nodiscard]] std::vector<TensorInfo> declared_inputs() const override { return inputs_; }
   [[nodiscard]] std::string description() const override {
     return str("ONNX Runtime {} ({})", ort_.version, provider_);
   }
 
   [[nodiscard]] std::vector<Tensor> run(const Tensor& input) override {
-    const auto given =
-        make(api_.ReleaseValue, api_.CreateTensorWithDataAsOrtValue, memory_.get(),
-             const_cast<float*>(input.values.data()), input.values.size_bytes(), input.shape.data(),
-             input.shape.size(), ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT);
-    const OrtValue* const value = given.get();
-    const char* const name = input_.c_str();
+    return as_floats(run_inputs(std::array{input.as(inputs_[0].type)}));
+  }
+
+  [[nodiscard]] std::vector<Tensor> run_inputs(std::span<const Tensor> inputs) override {
+    if (inputs.size() != inputs_.size()) {
+      fail("{}: the model has {} ({}), but was given {}", name_, counted(inputs_.size(), "input"),
+           printable(joined(input_names_)), inputs.size());
+    }
+    std::vector<std::shared_ptr<OrtValue>> owners;
+    std::vector<const OrtValue*> given;
+    for (const Tensor& input : inputs) {
+      const std::span<const std::byte> bytes = bytes_of_tensor(input);
+      owners.push_back(make(api_.ReleaseValue, api_.CreateTensorWithDataAsOrtValue, memory_.get(),
+                            const_cast<std::byte*>(bytes.data()), bytes.size(), input.shape.data(),
+                            input.shape.size(), kOrtTypes.at(static_cast<size_t>(input.type))));
+      given.push_back(owners.back().get());
+    }
     std::vector<OrtValue*> results(outputs_.size());
-    check(api_.Run(session_.get(), nullptr, &name, &value, 1, c_strings(outputs_).data(),
-                   outputs_.size(), results.data()));
+    check(api_.Run(session_.get(), nullptr, c_strings(input_names_).data(), given.data(),
+                   given.size(), c_strings(outputs_).data(), outputs_.size(), results.data()));
     std::vector<Tensor> tensors(outputs_.size());
     for (size_t i = 0; i < tensors.size(); ++i) {
       // The session's allocator holds the values.
@@ -132,14 +151,14 @@ class OrtBackend : public Backend {
     for (size_t i = 0; i < tensors.size(); ++i) {
       const auto info =
           make(api_.ReleaseTensorTypeAndShapeInfo, api_.GetTensorTypeAndShape, results[i]);
-      require_floats(info.get(), outputs_[i]);
+      const TensorInfo output = described(info.get(), outputs_[i]);
       void* data = nullptr;
       size_t count = 0;
       check(api_.GetTensorMutableData(results[i], &data));
       check(api_.GetTensorShapeElementCount(info.get(), &count));
-      tensors[i].name = outputs_[i];
-      tensors[i].shape = shape_from(info.get());
-      tensors[i].values = {static_cast<const float*>(data), count};
+      tensors[i] = tensor_over(
+          output, {static_cast<const std::byte*>(data), count * element_size(output.type)},
+          tensors[i].owner);
     }
     return tensors;
   }
@@ -177,22 +196,19 @@ class OrtBackend : public Backend {
     return all;
   }
 
-  void require_floats(const OrtTensorTypeAndShapeInfo* info, const std::string& tensor) const {
+  TensorInfo described(const OrtTensorTypeAndShapeInfo* info, const std::string& tensor) const {
     ONNXTensorElementDataType type = ONNX_TENSOR_ELEMENT_DATA_TYPE_UNDEFINED;
     if (info != nullptr) check(api_.GetTensorElementType(info, &type));
-    if (type == ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT) return;
-    fail(
-        "{}: {} is not a float32 tensor; export the model with float32 at both ends, and without "
-        "NMS",
-        name_, quote(tensor));
-  }
-
-  std::vector<int64_t> shape_from(const OrtTensorTypeAndShapeInfo* info) const {
+    const auto* const known = std::ranges::find(kOrtTypes, type);
+    if (known == kOrtTypes.end()) {
+      fail("{}: {} is of a type that we cannot pass; export the model with float32 at both ends",
+           name_, quote(tensor));
+    }
     size_t rank = 0;
     check(api_.GetDimensionsCount(info, &rank));
     std::vector<int64_t> shape(rank);
     check(api_.GetDimensions(info, shape.data(), rank));
-    return shape;
+    return {tensor, static_cast<TensorType>(known - kOrtTypes.begin()), shape};
   }
 
   // The library's own name for `provider_`.
@@ -255,8 +271,8 @@ class OrtBackend : public Backend {
   std::string provider_;
   std::shared_ptr<OrtSession> session_;
   std::shared_ptr<OrtMemoryInfo> memory_;
-  std::string input_;
-  std::vector<int64_t> input_shape_;
+  std::vector<std::string> input_names_;
+  std::vector<TensorInfo> inputs_;
   std::vector<std::string> outputs_;
 };
 

@@ -10,8 +10,8 @@
 #include "boresight/core/interrupt.h"
 #include "boresight/core/parallel.h"
 #include "boresight/core/text.h"
-#include "boresight/infer/decode.h"
-#include "boresight/infer/plan.h"
+#include "boresight/infer/combine.h"
+#include "boresight/infer/tensor.h"
 
 namespace boresight::detail {
 namespace {
@@ -24,11 +24,11 @@ struct Job {
   Image storage;
   std::optional<ImageView> pixels;
   Plan plan;
-  std::vector<std::vector<Detection>> found;  // For each view.
-  size_t batched = 0;                         // Views.
+  std::vector<Table> found;  // For each view.
+  size_t batched = 0;        // Views.
   size_t decoded = 0;
   std::atomic<size_t> classes = 0;
-  std::vector<Detection> result;
+  Table result;
   bool finished = false;
 };
 
@@ -89,10 +89,11 @@ class Stream {
         const size_t number = decoding_.views[item].second;
         const View& view = job.plan.views[number];
         naming(job, [&] {
-          const Decoded decoded = decode_outputs(config_.output, decoding_.outputs,
-                                                 decoding_.input.shape[0], item, view.input);
-          job.classes = decoded.classes;
-          job.found[number] = select_detections(config_, view, decoded.candidates);
+          const size_t batch = decoding_.input.shape[0];
+          const Candidates found =
+              config_.head->decode({decoding_.outputs, batch, item, view.input});
+          job.classes = found.classes;
+          job.found[number] = select_detections(config_, view, job.plan.image, found);
         });
       });
     }
@@ -171,10 +172,14 @@ class Stream {
   }
 
   void run_network() {
+    std::vector<View> views;
+    for (const auto& [job, view] : running_.views) views.push_back(job->plan.views[view]);
+    const std::vector<Tensor> inputs = pipeline_.inputs.make(running_.input, views);
     const auto start = std::chrono::steady_clock::now();
-    running_.outputs = pipeline_.backend->run(running_.input);
+    const std::vector<Tensor> outputs = pipeline_.backend->run_inputs(inputs);
     network_seconds_ +=
         std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    running_.outputs = as_floats(outputs);
   }
 
   void step() {
@@ -227,9 +232,14 @@ std::vector<int64_t> input_shape_of(const Backend* backend) {
 
 }  // namespace
 
-Pipeline::Pipeline(std::shared_ptr<Backend> runner, const Settings& settings, int thread_limit)
+Pipeline::Pipeline(const std::shared_ptr<Backend>& runner, const Settings& settings,
+                   int thread_limit)
+    : Pipeline(runner, make_config(settings, input_shape_of(runner.get())), thread_limit) {}
+
+Pipeline::Pipeline(std::shared_ptr<Backend> runner, DetectorConfig checked, int thread_limit)
     : backend(std::move(runner)),
-      config(make_config(settings, input_shape_of(backend.get()))),
+      config(std::move(checked)),
+      inputs(backend->declared_inputs(), *config.head, config.preset),
       threads(thread_count(thread_limit)) {}
 
 double Pipeline::run(const Feed& feed) {
@@ -237,6 +247,15 @@ double Pipeline::run(const Feed& feed) {
   while (!lock.try_lock_until(std::chrono::system_clock::now() + std::chrono::milliseconds(50)))
     check_interrupt();
   return Stream(*this, buffers_, feed).run();
+}
+
+std::vector<std::vector<Detection>> Pipeline::boxes_in(Feed feed) {
+  std::vector<std::vector<Detection>> all(feed.count);
+  feed.deliver = [&](size_t index, const Table& found, size_t /*classes*/) {
+    all[index] = boxes_of(found);
+  };
+  run(feed);
+  return all;
 }
 
 }  // namespace boresight::detail

@@ -7,10 +7,12 @@
 
 #include "boresight/infer/config.h"
 #include "boresight/infer/detector.h"
+#include "boresight/infer/model_inputs.h"
+#include "boresight/labels/table.h"
 
 namespace boresight::detail {
 
-/// Some images, and what to do with their detections.
+/// Some images, and what to do with their detections, which come as combine.h describes.
 struct Feed {
   size_t count = 0;
   /// For errors.
@@ -18,22 +20,26 @@ struct Feed {
   /// On any thread. `storage` may hold the pixels. No view skips the image.
   std::function<std::optional<ImageView>(size_t index, Image& storage)> load;
   /// Optional, on any thread, unless the image was skipped.
-  std::function<void(size_t index, Image& storage, std::span<const Detection>)> inspect;
-  /// On the calling thread, in order. `classes` is the model's count, or 0 for a skipped image.
-  std::function<void(size_t index, std::vector<Detection>, size_t classes)> deliver;
+  std::function<void(size_t index, Image& storage, const Table& found)> inspect;
+  /// On the calling thread, in order. `classes` is the model's count, or 0 where unknown.
+  std::function<void(size_t index, Table found, size_t classes)> deliver;
 };
 
 class Pipeline {
  public:
-  Pipeline(std::shared_ptr<Backend> runner, const Settings& settings, int thread_limit);
+  Pipeline(const std::shared_ptr<Backend>& runner, const Settings& settings, int thread_limit);
+  Pipeline(std::shared_ptr<Backend> runner, DetectorConfig checked, int thread_limit);
 
   [[nodiscard]] static Pipeline& of(const Detector& detector) { return *detector.pipeline_; }
 
   /// Returns the seconds spent in the network.
   double run(const Feed& feed);
+  /// Each image's boxes. The feed needs no `deliver`.
+  [[nodiscard]] std::vector<std::vector<Detection>> boxes_in(Feed feed);
 
   const std::shared_ptr<Backend> backend;
   const DetectorConfig config;
+  const ModelInputs inputs;
   const size_t threads;
 
  private:

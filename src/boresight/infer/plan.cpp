@@ -1,10 +1,9 @@
 #include "boresight/infer/plan.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "boresight/core/text.h"
-#include "boresight/infer/boxes.h"
-#include "boresight/infer/overlap.h"
 
 namespace boresight::detail {
 namespace {
@@ -77,42 +76,6 @@ std::vector<View> chip_views(const DetectorConfig& config, ImageSize image) {
     views.push_back(fitted_view(config.input, rect, {side, side}));
   }
   return views;
-}
-
-std::vector<Detection> combine_chips(const SniperOptions& options, ImageSize image,
-                                     std::vector<std::vector<Detection>>& found) {
-  const std::vector<Chip> chips = sniper_chips(image, options);
-  for (size_t i = 0; i < chips.size(); ++i) {
-    for (Detection& box : found[i]) {
-      for (size_t k = 0; k < 4; ++k) box.xyxy[k] -= chips[i].xyxy[k % 2];
-    }
-  }
-  return sorted_best_first(merge_chips(image, found, options));
-}
-
-bool pass_keeps(const Pass& pass, const Detection& box) {
-  const float width = box.xyxy[2] - box.xyxy[0] + 1;
-  const float height = box.xyxy[3] - box.xyxy[1] + 1;
-  if (pass.keep == Pass::kLarge) return std::max(width, height) > 30;
-  return pass.keep == Pass::kAll || std::min(width, height) < 100;
-}
-
-std::vector<Detection> combine_passes(const DetectorConfig& config, const Plan& plan,
-                                      std::vector<std::vector<Detection>>& found) {
-  const bool per_class = config.nms != NmsMode::kAnyClass;
-  std::vector<Detection> all;
-  size_t view = 0;
-  for (const Pass& pass : plan.passes) {
-    std::vector<Tile> tiles;
-    for (; tiles.size() < pass.views; ++view)
-      tiles.push_back({plan.views[view].source, std::move(found[view])});
-    if (tiles.size() > 1) tiles[0].detections = merge_tiles(tiles, {config.merge_iou, per_class});
-    for (const Detection& box : tiles[0].detections) {
-      if (pass_keeps(pass, box)) all.push_back(box);
-    }
-  }
-  if (plan.passes.size() == 1) return all;
-  return vote_boxes(all, {config.vote_iou, per_class, config.face_pyramid});
 }
 
 }  // namespace
@@ -188,29 +151,6 @@ Plan make_plan(const DetectorConfig& config, ImageSize image) {
     }
   }
   return plan;
-}
-
-std::vector<Detection> select_detections(const DetectorConfig& config, const View& view,
-                                         std::span<const Detection> candidates) {
-  std::vector<Detection> kept =
-      config.nms == NmsMode::kNone
-          ? sorted_best_first(candidates)
-          : nms(candidates,
-                {config.nms_iou, config.nms == NmsMode::kPerClass, config.max_detections});
-  if (config.max_detections > 0) kept.resize(std::min(kept.size(), config.max_detections));
-  for (Detection& box : kept) box.xyxy = view.image_from_input(box.xyxy);
-  return kept;
-}
-
-std::vector<Detection> combine_views(const DetectorConfig& config, const Plan& plan,
-                                     std::vector<std::vector<Detection>> found) {
-  std::vector<Detection> all = config.sniper ? combine_chips(*config.sniper, plan.image, found)
-                                             : combine_passes(config, plan, found);
-  if (!config.clip) return all;
-  const std::array<float, 4> bounds = {0, 0, static_cast<float>(plan.image.width),
-                                       static_cast<float>(plan.image.height)};
-  for (Detection& box : all) box.xyxy = clipped_to(box.xyxy, bounds);
-  return all;
 }
 
 }  // namespace boresight::detail

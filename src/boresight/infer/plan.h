@@ -1,4 +1,4 @@
-// Which views of an image the network gets, and how their detections become the image's.
+// Which views of an image the network gets.
 #pragma once
 
 #include "boresight/infer/view.h"
@@ -28,14 +28,5 @@ struct Plan {
 [[nodiscard]] std::vector<Pass> face_passes(ImageSize image);
 
 [[nodiscard]] Plan make_plan(const DetectorConfig& config, ImageSize image);
-
-/// A view's candidates after NMS, in the image's pixels.
-[[nodiscard]] std::vector<Detection> select_detections(const DetectorConfig& config,
-                                                       const View& view,
-                                                       std::span<const Detection> candidates);
-
-/// From each view's detections to the image's, best first.
-[[nodiscard]] std::vector<Detection> combine_views(const DetectorConfig& config, const Plan& plan,
-                                                   std::vector<std::vector<Detection>> found);
 
 }  // namespace boresight::detail

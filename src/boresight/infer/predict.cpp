@@ -7,14 +7,17 @@
 
 #include "boresight/core/bytes.h"
 #include "boresight/core/file.h"
+#include "boresight/core/input_guard.h"
 #include "boresight/core/text.h"
 #include "boresight/eval/evaluation.h"
 #include "boresight/image/codec.h"
 #include "boresight/image/draw.h"
+#include "boresight/infer/combine.h"
 #include "boresight/infer/image_files.h"
 #include "boresight/infer/pipeline.h"
 #include "boresight/infer/shares.h"
 #include "boresight/io/file_names.h"
+#include "boresight/labels/instances.h"
 
 namespace boresight {
 namespace detail {
@@ -36,12 +39,14 @@ class FolderRun {
     }
     outcomes_.resize(files_.size());
     // Better now than after hours.
+    InputGuard inputs{options.ground_truth};
     for (const ImageFile& file : files_) {
-      std::error_code error;
       if (!options.skip_unreadable && access(file.path.c_str(), R_OK) != 0)
         fail_file(file.path, "open");
-      if (!options.draw.empty() && equivalent(file.path, options.draw / file.name, error))
-        fail("{}: drawing would overwrite it; draw into another folder", name_of(file));
+      if (!options.draw.empty()) inputs.add(file.path);
+    }
+    for (const ImageFile& file : files_) {
+      if (!options.draw.empty()) inputs.check(drawn_path(file));
     }
   }
 
@@ -52,13 +57,13 @@ class FolderRun {
     shares_.begin(files_.size(), fingerprint);
     const auto start = std::chrono::steady_clock::now();
     result.network_seconds = pipeline_.run(feed());
-    shares_.gather(outcomes_);
+    shares_.gather(found_, outcomes_);
     result.seconds =
         std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     for (const ImageOutcome& outcome : outcomes_) {
       if (!outcome.error.empty()) result.skipped.push_back(outcome.error);
     }
-    result.detections = table().into_detections();
+    result.detections = take_detections();
     if (!evaluator_) return result;
     evaluator_->add(result.detections);
     result.scores = evaluator_->compute(Missing::kError);
@@ -112,7 +117,15 @@ class FolderRun {
       return {};
     }
     if (file.annotated.area() > 0) require_annotated_size(file.path, storage.size, file.annotated);
+    outcomes_[index].size = storage.size;
     return storage.view();
+  }
+
+  // We write PNG and JPEG, so a picture of another kind gets a second suffix.
+  [[nodiscard]] std::filesystem::path drawn_path(const ImageFile& file) const {
+    const std::string suffix = lower_case(file.name.extension());
+    const bool kept = suffix == ".png" || suffix == ".jpg" || suffix == ".jpeg";
+    return options_.draw / (file.name.native() + (kept ? "" : ".jpg"));
   }
 
   void draw(const ImageFile& file, Image& image, std::span<const Detection> found) const {
@@ -127,7 +140,7 @@ class FolderRun {
     }
     draw_boxes(image, boxes);
     const bool png = lower_case(file.name.extension()) == ".png";
-    write_file(options_.draw / file.name, png ? encode_png(image) : encode_jpeg(image));
+    write_file(drawn_path(file), png ? encode_png(image) : encode_jpeg(image));
   }
 
   Feed feed() {
@@ -135,34 +148,47 @@ class FolderRun {
             .name = [this](size_t i) { return name_of(files_[shares_.image(i)]); },
             .load = [this](size_t i, Image& storage) { return load(shares_.image(i), storage); },
             .inspect =
-                [this](size_t i, Image& image, std::span<const Detection> found) {
-                  if (!options_.draw.empty()) draw(files_[shares_.image(i)], image, found);
+                [this](size_t i, Image& image, const Table& found) {
+                  if (!options_.draw.empty())
+                    draw(files_[shares_.image(i)], image, boxes_of(found));
                 },
             .deliver =
-                [this](size_t i, std::vector<Detection> found, size_t classes) {
+                [this](size_t i, Table found, size_t classes) {
                   if (classes > 0) check_class_count(classes);
-                  outcomes_[shares_.image(i)].found = std::move(found);
+                  keep(shares_.image(i), std::move(found));
                   const size_t done = shares_.advance();
                   if (options_.progress) options_.progress(done, files_.size());
                 }};
   }
 
-  [[nodiscard]] Table table() const {
+  void keep(size_t image, Table rows) {
     // Results on WIDER FACE are published with both end pixels counted.
     const double extra = pipeline_.config.face_pyramid ? 1 : 0;
+    // As the results file has them, so that it gives the same scores.
+    for (size_t row = 0; row < rows.size(); ++row) {
+      const Box box = rows.xywh(row);
+      rows.box[row] = {box.x, box.y, box.w + extra, box.h + extra};
+    }
+    rows.boxes_are_corners = false;
+    rows.rename_images([&](const Id&) { return Id(image); });
+    append_rows(found_, std::move(rows));
+  }
+
+  [[nodiscard]] Detections take_detections() {
     Table all{.source = "detections", .row_noun = "detection"};
     for (size_t i = 0; i < files_.size(); ++i) {
-      all.list_image(files_[i].id).file_name = files_[i].name;
-      const uint32_t image = all.intern_image(files_[i].id);
-      for (const Detection& box : outcomes_[i].found) {
-        // As the results file has them, so that it gives the same scores.
-        const auto [x, y, w, h] = box_from({box.xyxy[0], box.xyxy[1], box.xyxy[2], box.xyxy[3]});
-        all.add_row(image, all.intern_category(category(box.label).id),
-                    {x, y, w + extra, h + extra});
-        all.score.push_back(box.score);
-      }
+      ImageInfo& image = all.list_image(files_[i].id);
+      image.width = outcomes_[i].size.width;
+      image.height = outcomes_[i].size.height;
+      image.file_name = files_[i].name;
+      image.picture = files_[i].path;
     }
-    return all;
+    for (const Category& known : categories_) all.list_category(known.id).name = known.name;
+    found_.rename_images([&](const Id& index) { return files_[index.integer()].id; });
+    found_.rename_categories(
+        [&](const Id& index) { return category(static_cast<int>(index.integer())).id; });
+    append_rows(all, std::move(found_));
+    return std::move(all).into_detections();
   }
 
   Pipeline& pipeline_;
@@ -172,6 +198,7 @@ class FolderRun {
   std::optional<Evaluator> evaluator_;
   std::vector<ImageFile> files_;
   std::vector<ImageOutcome> outcomes_;
+  Table found_;  // Until the end, its ids are indices: into files_, and of the model's classes.
 };
 
 }  // namespace

@@ -5,66 +5,41 @@
 #include "boresight/core/text.h"
 
 namespace boresight::detail {
+
+#define BORESIGHT_ENTRY(name) void add_##name##_heads(std::vector<HeadSpec>& specs);
+#include "heads.inc"
+#undef BORESIGHT_ENTRY
+
 namespace {
 
-// What each preset has in place of the common settings. They are spelled as a user would override
-// them.
-const std::map<std::string, Settings>& presets() {
-  static const std::map<std::string, Settings> kPresets = {
-      {"yolox",
-       {{"channels", "bgr"},
-        {"pad", 114},
-        {"cell_offset", 0},
-        {"min_score", 0.01},
-        {"nms_iou", 0.65}}},
-      {"nanodet",
-       {{"size", 320},
-        {"channels", "bgr"},
-        {"mean", "103.53,116.28,123.675"},
-        {"std", "57.375,57.12,58.395"},
-        {"min_score", 0.05},
-        {"nms_iou", 0.6},
-        {"max_detections", 100}}},
-      {"ultraface",
-       {{"size", "320,240"},
-        {"fit", "stretch"},
-        {"mean", 127},
-        {"std", 128},
-        {"strides", "8,16,32,64"},
-        {"min_score", 0.7},
-        {"nms_iou", 0.3}}},
-      {"yolov8",
-       {{"fit", "centered"},
-        {"pad", 114},
-        {"std", 255},
-        {"min_score", 0.01},
-        {"nms_iou", 0.7},
-        {"max_detections", 300},
-        {"clip", true}}},
-  };
-  return kPresets;
+const std::vector<HeadSpec>& all_heads() {
+  static const std::vector<HeadSpec> kHeads = [] {
+    std::vector<HeadSpec> specs;
+#define BORESIGHT_ENTRY(name) add_##name##_heads(specs);
+#include "heads.inc"
+#undef BORESIGHT_ENTRY
+    return specs;
+  }();
+  return kHeads;
+}
+
+std::string preset_names() {
+  std::vector<std::string> names;
+  for (const HeadSpec& head : all_heads()) names.push_back(head.preset);
+  return joined(names);
 }
 
 const Settings& common_settings() {
-  static const Settings kCommon = {{"size", 640},
-                                   {"pad", 0},
-                                   {"mean", 0},
-                                   {"std", 1},
-                                   {"strides", "8,16,32"},
-                                   {"cell_offset", 0.5},
-                                   {"prior_sizes", "10,16,24/32,48/64,96/128,192,256"},
-                                   {"variances", "0.1,0.2"},
-                                   {"tile_overlap", 0.2},
-                                   {"merge_iou", 0.5}};
+  static const Settings kCommon = {
+      {"size", 640},          {"pad", 0},           {"mean", 0},           {"std", 1},
+      {"strides", "8,16,32"}, {"cell_offset", 0.5}, {"tile_overlap", 0.2}, {"merge_iou", 0.5}};
   return kCommon;
 }
 
-}  // namespace
-
-const std::vector<SettingSpec>& model_setting_specs() {
+std::vector<SettingSpec> common_model_specs() {
   using S = SettingSpec;
-  static const std::vector<SettingSpec> kSpecs = {
-      {"preset", S::kText, "The model's family: yolox, nanodet, ultraface or yolov8"},
+  return {
+      {"preset", S::kText, "The model's family: " + preset_names()},
       {"size", S::kNumbers, "The input's side, or width,height, if the model leaves it free"},
       {"batch_size", S::kNumber, "Images in a batch, if the model leaves it free (default: 1)"},
       {"fit", S::kText, "How an image fills the input", {"letterbox", "centered", "stretch"}},
@@ -75,9 +50,6 @@ const std::vector<SettingSpec>& model_setting_specs() {
       {"strides", S::kNumbers, "The strides of the output's grids"},
       {"boxes", S::kText, "Whether the model decodes its boxes", {"auto", "raw", "decoded"}},
       {"cell_offset", S::kNumber, "Where in its grid cell an anchor lies, from 0 to 1"},
-      {"bins", S::kNumber, "nanodet with one output: the bins for each side, often 8"},
-      {"prior_sizes", S::kText, "ultraface: the priors of each stride, as in 10,16/32,48"},
-      {"variances", S::kNumbers, "ultraface: the factors of the centre and of the size"},
       {"logits", S::kFlag, "The model's scores still need their sigmoid"},
       {"labels", S::kText, "Which classes of an anchor may be detections", {"best", "all"}},
       {"min_score", S::kNumber, "Drop detections that score less"},
@@ -86,6 +58,21 @@ const std::vector<SettingSpec>& model_setting_specs() {
       {"max_detections", S::kNumber, "The most to keep from an image or a tile; 0 is no limit"},
       {"clip", S::kText, "Whether to clip boxes to the image", {"no", "yes"}},
   };
+}
+
+}  // namespace
+
+const std::vector<SettingSpec>& model_setting_specs() {
+  static const std::vector<SettingSpec> kSpecs = [] {
+    std::vector<SettingSpec> specs = common_model_specs();
+    for (const HeadSpec& head : all_heads()) {
+      // Heads may share a setting. The first to declare it describes it.
+      for (const SettingSpec& spec : head.settings) {
+        if (std::ranges::count(specs, spec.name, &SettingSpec::name) == 0) specs.push_back(spec);
+      }
+    }
+    return specs;
+  }();
   return kSpecs;
 }
 
@@ -109,6 +96,16 @@ const std::vector<SettingSpec>& view_setting_specs() {
   return kSpecs;
 }
 
+const HeadSpec& preset_named(const Settings& given) {
+  const auto* name =
+      given.contains("preset") ? std::get_if<std::string>(&given.at("preset").value) : nullptr;
+  for (const HeadSpec& head : all_heads()) {
+    if (name != nullptr && head.preset == *name) return head;
+  }
+  fail("`preset` must be one of {}{}", preset_names(),
+       name == nullptr ? "" : ", not " + quote(*name));
+}
+
 Settings with_preset(const Settings& given) {
   std::vector<SettingSpec> specs = model_setting_specs();
   specs.insert(specs.end(), view_setting_specs().begin(), view_setting_specs().end());
@@ -119,21 +116,14 @@ Settings with_preset(const Settings& given) {
       fail("a detector has no setting {}; it takes {}", quote(name), joined(names));
   }
 
-  const auto* name =
-      given.contains("preset") ? std::get_if<std::string>(&given.at("preset").value) : nullptr;
-  if (name == nullptr || !presets().contains(*name)) {
-    names.clear();
-    for (const auto& preset : presets()) names.push_back(preset.first);
-    fail("preset (--preset) must be one of {}{}", joined(names),
-         name == nullptr ? "" : ", not " + quote(*name));
-  }
+  const HeadSpec& head = preset_named(given);
   Settings all = given;
-  all.insert(presets().at(*name).begin(), presets().at(*name).end());
+  all.insert(head.defaults.begin(), head.defaults.end());
   all.insert(common_settings().begin(), common_settings().end());
   // It is text so that the command line can turn it off as well as on.
   if (all.contains("clip") && std::holds_alternative<bool>(all.at("clip").value))
     all.at("clip") = all.at("clip") == Setting(true) ? "yes" : "no";
-  return check_settings(all, specs, *name);
+  return check_settings(all, specs, head.preset);
 }
 
 }  // namespace boresight::detail

@@ -1,7 +1,13 @@
 #include "boresight/infer/shares.h"
 
+#include <algorithm>
+#include <numeric>
+
 #include "boresight/core/bytes.h"
 #include "boresight/core/text.h"
+#include "boresight/formats/coco.h"
+#include "boresight/formats/coco_writer.h"
+#include "boresight/labels/instances.h"
 
 namespace boresight::detail {
 namespace {
@@ -57,20 +63,32 @@ size_t Shares::advance() {
   return done_ == own_count() ? images_ : done_ * size_;
 }
 
-void Shares::gather(std::span<ImageOutcome> outcomes) {
+void Shares::gather(Table& found, std::span<ImageOutcome> outcomes) {
   if (size_ == 1) return;
+  // COCO's results hold every kind of shape, and their numbers read back to the same bits.
   ByteWriter out;
+  out.text(coco_results_json(found));
   for (size_t i = rank_; i < images_; i += size_) {
-    out.numbers<Detection>(outcomes[i].found);
+    out.number(outcomes[i].size.width);
+    out.number(outcomes[i].size.height);
     out.text(outcomes[i].error);
   }
-  const std::vector<std::string> all = meet(out.bytes);
+  const std::vector<std::string> parts = meet(out.bytes);
   in_step_ = false;
+  Table all;
   for (size_t rank = 0; rank < size_; ++rank) {
-    ByteReader in(all[rank], str("the detections of rank {}", rank));
+    const std::string source = str("the detections of rank {}", rank);
+    ByteReader in(parts[rank], source);
+    append_rows(all, read_coco_results(Input(std::string(in.text()), source),
+                                       {.masks = true, .keypoints = true}));
     for (size_t i = rank; i < images_; i += size_)
-      outcomes[i] = {in.numbers<Detection>(), std::string(in.text())};
+      outcomes[i] = {{in.number<int>(), in.number<int>()}, std::string(in.text())};
   }
+  std::vector<uint32_t> order(all.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {},
+                           [&](uint32_t row) { return all.image_ids[all.image[row]].integer(); });
+  found = all.gather(order);
 }
 
 }  // namespace boresight::detail

@@ -3,12 +3,13 @@
 
 #include "boresight/core/communicator.h"
 #include "boresight/core/error.h"
-#include "boresight/infer/detector.h"
+#include "boresight/core/image_size.h"
+#include "boresight/labels/table.h"
 
 namespace boresight::detail {
 
 struct ImageOutcome {
-  std::vector<Detection> found;
+  ImageSize size;
   std::string error;  ///< If it was skipped.
 };
 
@@ -25,8 +26,9 @@ class Shares {
   [[nodiscard]] size_t image(size_t own) const { return own * size_ + rank_; }
   /// After each of this rank's images. Returns about how many all ranks have done.
   size_t advance();
-  /// The last meeting. It fills in the other ranks' outcomes.
-  void gather(std::span<ImageOutcome> outcomes);
+  /// The last meeting. `found` holds this rank's detections, and gets all ranks' in order of image;
+  /// an image's id is its index. It also fills in the other ranks' outcomes.
+  void gather(Table& found, std::span<ImageOutcome> outcomes);
   /// In place of the next meeting. It does nothing if the last one failed.
   void report(const Error& error);
 

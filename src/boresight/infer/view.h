@@ -2,7 +2,6 @@
 #pragma once
 
 #include "boresight/infer/config.h"
-#include "boresight/infer/detector.h"
 
 namespace boresight::detail {
 

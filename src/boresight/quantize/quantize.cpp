@@ -4,9 +4,11 @@
 
 #include "boresight/core/error.h"
 #include "boresight/core/file.h"
+#include "boresight/core/input_guard.h"
 #include "boresight/core/parallel.h"
 #include "boresight/core/text.h"
 #include "boresight/eval/evaluation.h"
+#include "boresight/image/picture_file.h"
 #include "boresight/infer/image_files.h"
 #include "boresight/infer/predict.h"
 #include "boresight/quantize/calibration.h"
@@ -21,22 +23,10 @@ constexpr double kDisagreementPerDrop = 4;
 // Less than this is the noise of NMS, which only a model that is nearly all float avoids.
 constexpr double kLeastAllowance = 0.004;
 
-// Now, rather than after minutes of searching.
-void check_output(const QuantizeOptions& options) {
-  namespace fs = std::filesystem;
-  const std::string name = printable(options.out.string());
-  if (!options.out.has_filename() || fs::is_directory(options.out))
-    fail("the output {} is no file's name; name the file to write", quote(options.out.string()));
-  for (const fs::path& input : {options.model, options.ground_truth}) {
-    std::error_code absent;
-    if (fs::equivalent(input, options.out, absent))
-      fail("{}: the output would overwrite the input; choose another name", name);
-  }
-  require_creatable(options.out);
-}
-
 void check_options(const QuantizeOptions& options) {
-  check_output(options);
+  InputGuard inputs{options.model, options.ground_truth};
+  inputs.add_kind(is_picture_file);
+  require_output_file(options.out, inputs);
   if (options.images.empty() != options.ground_truth.empty())
     fail("scoring needs both images and their ground truth; give both or neither");
   if (!(options.max_drop >= 0 && options.max_drop <= 1))
@@ -49,6 +39,11 @@ class Quantization {
  public:
   Quantization(Quantizer& quantizer, const QuantizeOptions& options, const Target& target)
       : quantizer_(quantizer), options_(options), original_(quantizer.original()) {
+    const std::vector<TensorInfo> inputs = original_->declared_inputs();
+    if (inputs.size() != 1 || inputs[0].type != TensorType::kFloat32) {
+      fail("{}: only a model with one float32 input can be quantized; export it so",
+           printable(options.model.string()));
+    }
     report_.target = target;
     report_.runtime = original_->description();
     report_.cpu = this_cpu();

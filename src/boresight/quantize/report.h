@@ -46,8 +46,44 @@ struct QuantizeReport {
   [[nodiscard]] size_t scored() const;
   [[nodiscard]] std::string table() const;
   [[nodiscard]] std::string to_json() const;
+  /// One object, to a JsonWriter or to anything with its methods.
+  void write(auto& json) const;
   /// Why it did not pass.
   [[nodiscard]] std::string failure() const;
 };
+
+void QuantizeReport::write(auto& json) const {
+  const auto write_figures = [&](const char* name, const ModelFigures& figures) {
+    json.key(name).begin_object().key("metrics").begin_object();
+    if (figures.scores) {
+      for (const Metric& metric : figures.scores->metrics)
+        json.key(metric.name).value(metric.value);
+    }
+    json.end_object().key("bytes").value(figures.bytes);
+    json.key("latency_ms").value(figures.latency_ms).end_object();
+  };
+  json.begin_object();
+  write_figures("float", before);
+  write_figures("int8", after);
+  json.key("passed").value(passed);
+  json.key("out").value(passed ? std::optional(out.string()) : std::nullopt);
+  json.key("drop").value(candidates[chosen].drop).key("max_drop").value(max_drop);
+  json.key("disagreement").value(candidates[chosen].disagreement);
+  json.key("method").value(method).key("layers").value(layers);
+  json.key("float_layers").array(float_layers);
+  json.key("weight_only_layers").array(weight_only_layers);
+  json.key("calibration_images").value(calibration_images).key("trials").value(trials);
+  json.key("candidates_scored").value(scored()).key("candidates").begin_array();
+  for (const CandidateFigures& candidate : candidates) {
+    json.begin_object().key("float_layers").value(candidate.float_layers);
+    json.key("disagreement").value(candidate.disagreement);
+    json.key("drop").value(candidate.drop).end_object();
+  }
+  json.end_array().key("backend").value(target.backend).key("device").value(target.device);
+  json.key("runtime").value(runtime).key("threads").value(threads);
+  json.key("cpu").begin_object().key("name").value(cpu.name);
+  json.key("features").array(cpu.features).end_object();
+  json.key("warnings").array(warnings).end_object();
+}
 
 }  // namespace boresight::detail

@@ -1,5 +1,6 @@
 #include "boresight/eval/convert.h"
 
+#include "boresight/cli/outputs.h"
 #include "boresight/cli/scoring.h"
 #include "boresight/core/json_writer.h"
 #include "boresight/core/text.h"
@@ -8,7 +9,7 @@ namespace boresight::detail {
 namespace {
 
 int run_convert(const Invocation& call) {
-  const Converted done = convert(call.text("IN"), call.text("OUT"),
+  const Converted done = convert(call.text("IN"), checked_output(call, "OUT", {"IN", "--gt"}),
                                  settings_from(call, convert_settings()), call.threads);
   const char* const kind = done.results ? "results" : "ground truth";
   print_warnings(call, done.warnings);

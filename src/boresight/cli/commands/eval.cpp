@@ -1,5 +1,6 @@
 #include <charconv>
 
+#include "boresight/cli/outputs.h"
 #include "boresight/cli/scoring.h"
 #include "boresight/core/file.h"
 #include "boresight/core/json_writer.h"
@@ -43,12 +44,7 @@ int save_shard(const Invocation& call) {
 }
 
 int score_results(const Invocation& call) {
-  for (const char* const input : {"GT", "DT"}) {
-    std::error_code absent;
-    if (std::filesystem::equivalent(call.text(input), call.text("--save-state"), absent)) {
-      fail("--save-state would overwrite {}; choose another file", printable(call.text(input)));
-    }
-  }
+  if (call.has("--save-state")) checked_output(call, "--save-state", {"GT", "DT"});
   if (call.has("--shard")) return save_shard(call);
   Evaluator evaluator(call.text("GT"), settings_from(call), call.threads);
   evaluator.add_file(call.text("DT"));

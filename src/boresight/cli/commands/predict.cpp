@@ -1,15 +1,15 @@
 #include "boresight/infer/predict.h"
 
 #include <cstdlib>
-#include <sstream>
 
 #include "boresight/cli/detecting.h"
 #include "boresight/cli/extensions.h"
+#include "boresight/cli/outputs.h"
 #include "boresight/cli/progress_bar.h"
 #include "boresight/cli/scoring.h"
 #include "boresight/core/file.h"
-#include "boresight/core/json_writer.h"
 #include "boresight/core/parallel.h"
+#include "boresight/core/scores_json.h"
 #include "boresight/core/text.h"
 #include "boresight/formats/coco_writer.h"
 #include "boresight/formats/results.h"
@@ -38,21 +38,17 @@ void check_outputs(const Invocation& call) {
   for (const char* flag : {"--out", "--draw", "--widerface-out"}) {
     if (!call.has(flag)) continue;
     if (call.text(flag).empty()) fail("{} is empty; give a path", flag);
-    require_creatable(call.text(flag), flag != std::string_view("--out"));
+    if (flag != std::string_view("--out")) require_creatable(call.text(flag), true);
   }
-  const std::filesystem::path out = call.text("--out");
-  std::error_code error;
-  for (const char* input : {"MODEL", "IMAGES", "--gt"}) {
-    if (equivalent(out, call.text(input), error))
-      fail("{}: -o would overwrite {}; choose another name", printable(out.native()), input);
-  }
-  if (is_directory(out, error))
-    fail("{}: this is a folder; give -o the name of a file", printable(out.native()));
+  if (call.has("--out")) checked_output(call, "--out", {"--gt"});
   if (!call.has("--widerface-out")) return;
-  for (const ImageFile& file : list_images(call.text("IMAGES"), call.text("--draw"))) {
-    if (file.name.has_parent_path()) continue;
-    fail("{}: --widerface-out needs IMAGES/EVENT/NAME.jpg; give the folder that holds the events",
-         printable(file.path.native()));
+  const InputGuard inputs = inputs_of(call, "--widerface-out", {"--gt"});
+  for (ImageFile file : list_images(call.text("IMAGES"), call.text("--draw"))) {
+    if (!file.name.has_parent_path()) {
+      fail("{}: --widerface-out needs IMAGES/EVENT/NAME.jpg; give the folder that holds the events",
+           printable(file.path.native()));
+    }
+    inputs.check(call.text("--widerface-out") / file.name.replace_extension(".txt"));
   }
 }
 
@@ -84,19 +80,18 @@ double frames_per_second(const Prediction& result) {
   return static_cast<double>(result.images - result.skipped.size()) / result.seconds;
 }
 
-// `scores` is a JSON object whose members come first, or is empty.
-std::string prediction_json(const Prediction& result, const Backend& backend,
-                            const std::string& scores, bool with_results) {
+std::string prediction_json(const Prediction& result, const Backend& backend, bool with_results) {
   JsonWriter json;
-  json.begin_object().key("images").value(result.images).key("skipped").array(result.skipped);
+  json.begin_object();
+  if (result.scores) write_score_members(json, *result.scores);
+  json.key("images").value(result.images).key("skipped").array(result.skipped);
   json.key("detections").value(result.detections.size());
   json.key("fps").value(frames_per_second(result)).key("seconds").value(result.seconds);
   json.key("network_seconds").value(result.network_seconds);
   json.key("ranks").value(torchrun_number("WORLD_SIZE", 1));
   json.key("backend").value(backend.description());
-  if (with_results) json.key("results").raw(coco_results_json(Table::of(result.detections)));
-  const std::string own = json.end_object().take();
-  return scores.empty() ? own : scores.substr(0, scores.rfind('}')) + "," + own.substr(1);
+  if (with_results) write_coco_results(json.key("results"), Table::of(result.detections));
+  return json.end_object().take();
 }
 
 int print_prediction(const Invocation& call, const Prediction& result, const Backend& backend) {
@@ -106,17 +101,16 @@ int print_prediction(const Invocation& call, const Prediction& result, const Bac
                   result.skipped.empty() ? "" : str(" ({} skipped)", result.skipped.size()),
                   frames_per_second(result), 100 * result.network_seconds / result.seconds,
                   backend.description());
-  std::ostringstream scores;
-  const Invocation captured{call.given, call.threads, call.json, scores, call.err, call.extensions};
-  const int status = result.scores ? print_scores(captured, *result.scores) : kExitDone;
   const bool only_output = !call.has("--out") && !call.has("--gt") && !call.has("--draw") &&
                            !call.has("--widerface-out");
+  const std::string json = call.json ? prediction_json(result, backend, only_output) : "";
+  if (result.scores) return print_scores(call, *result.scores, json, result.scores->table);
   if (call.json) {
-    call.out << prediction_json(result, backend, scores.str(), only_output) << '\n';
-  } else {
-    call.out << (only_output ? coco_results_json(Table::of(result.detections)) : scores.str());
+    call.out << json << '\n';
+  } else if (only_output) {
+    call.out << coco_results_json(Table::of(result.detections));
   }
-  return status;
+  return kExitDone;
 }
 
 int run_predict(const Invocation& given) {

@@ -1,5 +1,6 @@
 #include "boresight/analysis/report.h"
 
+#include "boresight/cli/outputs.h"
 #include "boresight/cli/scoring.h"
 #include "boresight/core/file.h"
 #include "boresight/core/text.h"
@@ -10,16 +11,13 @@ namespace {
 int run_report(const Invocation& call) {
   using Path = std::filesystem::path;
   const Path page = call.text("--out", "report.html");
-  for (const char* input : {"GT", "DT"}) {
-    if (std::error_code ignored; equivalent(page, call.text(input), ignored))
-      fail("{}: the report would overwrite {}; give -o another name", printable(page.native()),
-           input);
-  }
+  const bool writes = call.has("--out") || !call.json;
+  if (writes) require_output_file(page, inputs_of(call, "--out", {"GT", "DT"}));
   const Report made =
       report(Path(call.text("GT")), Path(call.text("DT")), settings_from(call),
              {call.text("--images"),
               static_cast<int>(call.integer("--worst", ReportOptions().worst)), call.threads});
-  if (call.has("--out") || !call.json) {
+  if (writes) {
     write_file(page, made.html);
     call.err << str("Wrote {}\n", printable(page.native()));
   }

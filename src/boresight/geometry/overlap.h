@@ -2,10 +2,11 @@
 #pragma once
 
 #include <algorithm>
+#include <cstdint>
 #include <span>
 #include <vector>
 
-#include "boresight/infer/detector.h"
+#include "boresight/geometry/detection.h"
 
 namespace boresight::detail {
 
@@ -37,7 +38,5 @@ void require_iou(double iou, bool zero_is_fine);
 
 /// Indices by falling score, ties in the order given. Throws InvalidInput for NaN or infinity.
 [[nodiscard]] std::vector<uint32_t> best_first(std::span<const Detection> boxes);
-
-[[nodiscard]] std::vector<Detection> sorted_best_first(std::span<const Detection> boxes);
 
 }  // namespace boresight::detail

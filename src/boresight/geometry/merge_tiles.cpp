@@ -1,7 +1,8 @@
 #include "boresight/core/interrupt.h"
-#include "boresight/infer/box_index.h"
-#include "boresight/infer/boxes.h"
-#include "boresight/infer/overlap.h"
+#include "boresight/geometry/box_index.h"
+#include "boresight/geometry/boxes.h"
+#include "boresight/geometry/overlap.h"
+#include "boresight/geometry/survivors.h"
 
 namespace boresight {
 namespace detail {
@@ -21,7 +22,7 @@ class TileMerger {
     }
   }
 
-  std::vector<Detection> run() {
+  Survivors run() {
     const std::vector<uint32_t> order = best_first(boxes_);
     const BoxIndex index(boxes_, options_.per_class);
     // Searching place by place keeps the index in the cache. In order of score it would not.
@@ -34,10 +35,10 @@ class TileMerger {
         ++state.count;
       });
     });
-    std::vector<Detection> merged;
+    Survivors merged;
     for (const uint32_t best : order) {
       if (best % 1024 == 0) check_interrupt();
-      if (!states_[best].taken) merged.push_back(gather(index, best));
+      if (!states_[best].taken) merged.add(gather(index, best), best);
     }
     return merged;
   }
@@ -127,11 +128,16 @@ class TileMerger {
 };
 
 }  // namespace
+
+Survivors tile_survivors(std::span<const Tile> tiles, const MergeOptions& options) {
+  require_iou(options.iou, false);
+  return TileMerger(tiles, options).run();
+}
+
 }  // namespace detail
 
 std::vector<Detection> merge_tiles(std::span<const Tile> tiles, const MergeOptions& options) {
-  detail::require_iou(options.iou, false);
-  return detail::TileMerger(tiles, options).run();
+  return detail::tile_survivors(tiles, options).boxes;
 }
 
 }  // namespace boresight

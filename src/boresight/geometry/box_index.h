@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "boresight/infer/detector.h"
+#include "boresight/geometry/detection.h"
 
 namespace boresight::detail {
 

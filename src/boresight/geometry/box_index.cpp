@@ -1,4 +1,4 @@
-#include "boresight/infer/box_index.h"
+#include "boresight/geometry/box_index.h"
 
 #include <algorithm>
 

@@ -1,11 +1,12 @@
-#include "boresight/infer/boxes.h"
+#include "boresight/geometry/boxes.h"
 
 #include <cmath>
 
 #include "boresight/core/interrupt.h"
 #include "boresight/core/text.h"
-#include "boresight/infer/box_index.h"
-#include "boresight/infer/overlap.h"
+#include "boresight/geometry/box_index.h"
+#include "boresight/geometry/overlap.h"
+#include "boresight/geometry/survivors.h"
 
 namespace boresight {
 namespace detail {
@@ -26,11 +27,17 @@ std::vector<uint32_t> best_first(std::span<const Detection> boxes) {
   return order;
 }
 
-std::vector<Detection> sorted_best_first(std::span<const Detection> boxes) {
-  std::vector<Detection> sorted;
-  sorted.reserve(boxes.size());
-  for (const uint32_t i : best_first(boxes)) sorted.push_back(boxes[i]);
-  return sorted;
+Survivors all_best_first(std::span<const Detection> boxes) {
+  Survivors all{.sources = best_first(boxes)};
+  all.boxes.reserve(boxes.size());
+  for (const uint32_t i : all.sources) all.boxes.push_back(boxes[i]);
+  return all;
+}
+
+Survivors Survivors::sorted() const {
+  Survivors all = all_best_first(boxes);
+  for (uint32_t& source : all.sources) source = sources[source];
+  return all;
 }
 
 void require_iou(double iou, bool zero_is_fine) {
@@ -53,56 +60,69 @@ Detection weighted_mean(std::span<const Detection> boxes, std::span<const uint32
 }
 
 }  // namespace
-}  // namespace detail
 
-std::vector<Detection> nms(std::span<const Detection> boxes, const NmsOptions& options) {
-  detail::require_iou(options.iou, true);
-  const std::vector<Detection> sorted = detail::sorted_best_first(boxes);
-  const detail::BoxIndex index(sorted, options.per_class);
+Survivors nms_survivors(std::span<const Detection> boxes, const NmsOptions& options,
+                        const ShapeOverlap& overlap) {
+  require_iou(options.iou, true);
+  const Survivors all = all_best_first(boxes);
+  const std::vector<Detection>& sorted = all.boxes;
+  const BoxIndex index(sorted, options.per_class);
   std::vector<uint8_t> gone(sorted.size());
-  std::vector<Detection> kept;
+  Survivors kept;
   for (size_t i = 0; i < sorted.size(); ++i) {
     if (gone[i] != 0) continue;
-    kept.push_back(sorted[i]);
-    if (kept.size() == options.max_detections) break;
-    if (kept.size() % 1024 == 0) detail::check_interrupt();
+    kept.add(sorted[i], all.sources[i]);
+    if (kept.boxes.size() == options.max_detections) break;
+    if (kept.boxes.size() % 1024 == 0) check_interrupt();
     index.search(sorted[i], 0, [&](uint32_t other) {
-      if (other > i && gone[other] == 0)
-        gone[other] = detail::corner_iou(sorted[i].xyxy, sorted[other].xyxy) > options.iou ? 1 : 0;
+      if (other <= i || gone[other] != 0) return;
+      const double iou = overlap ? overlap(all.sources[i], all.sources[other])
+                                 : corner_iou(sorted[i].xyxy, sorted[other].xyxy);
+      gone[other] = iou > options.iou ? 1 : 0;
     });
   }
   return kept;
 }
 
-std::vector<Detection> vote_boxes(std::span<const Detection> boxes, const VoteOptions& options) {
-  using detail::kLeastFaceScore;
-  using detail::kMostFaces;
-  detail::require_iou(options.iou, false);
-  const std::vector<Detection> sorted = detail::sorted_best_first(boxes);
-  const detail::BoxIndex index(sorted, options.per_class);
+Survivors vote_survivors(std::span<const Detection> boxes, const VoteOptions& options) {
+  require_iou(options.iou, false);
+  const Survivors all = all_best_first(boxes);
+  const std::vector<Detection>& sorted = all.boxes;
+  const BoxIndex index(sorted, options.per_class);
   const double extra = options.wider_face ? 1 : 0;
   std::vector<uint8_t> voted(sorted.size());
   std::vector<uint32_t> group;
-  std::vector<Detection> result;
+  Survivors result;
   size_t left = sorted.size();
   for (uint32_t i = 0; i < sorted.size(); ++i) {
-    if (i % 1024 == 0) detail::check_interrupt();
+    if (i % 1024 == 0) check_interrupt();
     if (voted[i] != 0) continue;
-    if (options.wider_face && (result.size() == kMostFaces || sorted[i].score < kLeastFaceScore))
+    if (options.wider_face &&
+        (result.boxes.size() == kMostFaces || sorted[i].score < kLeastFaceScore))
       break;
     group = {i};
     index.search(sorted[i], static_cast<float>(extra), [&](uint32_t other) {
       if (other > i && voted[other] == 0 &&
-          detail::corner_iou(sorted[i].xyxy, sorted[other].xyxy, extra) >= options.iou)
+          corner_iou(sorted[i].xyxy, sorted[other].xyxy, extra) >= options.iou)
         group.push_back(other);
     });
     std::sort(group.begin(), group.end());
     for (const uint32_t member : group) voted[member] = 1;
     left -= group.size();
     if (!options.wider_face || group.size() > 1 || left == 0)
-      result.push_back(detail::weighted_mean(sorted, group));
+      result.add(weighted_mean(sorted, group), all.sources[i]);
   }
   return result;
+}
+
+}  // namespace detail
+
+std::vector<Detection> nms(std::span<const Detection> boxes, const NmsOptions& options) {
+  return detail::nms_survivors(boxes, options).boxes;
+}
+
+std::vector<Detection> vote_boxes(std::span<const Detection> boxes, const VoteOptions& options) {
+  return detail::vote_survivors(boxes, options).boxes;
 }
 
 }  // namespace boresight

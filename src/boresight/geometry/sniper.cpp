@@ -1,11 +1,12 @@
-#include "boresight/infer/sniper.h"
+#include "boresight/geometry/sniper.h"
 
 #include <cmath>
 
 #include "boresight/core/interrupt.h"
 #include "boresight/core/text.h"
-#include "boresight/infer/box_index.h"
-#include "boresight/infer/overlap.h"
+#include "boresight/geometry/box_index.h"
+#include "boresight/geometry/overlap.h"
+#include "boresight/geometry/survivors.h"
 
 namespace boresight {
 namespace detail {
@@ -57,7 +58,7 @@ void SniperOptions::check() const {
       std::ranges::max(target_sizes) > kLongest)
     fail("SNIPER needs one or more target sizes, each from 1 to {}", kLongest);
   if (valid_ranges.size() != target_sizes.size()) {
-    fail("SNIPER has {} and {}; give a range for each size (--sniper-ranges)",
+    fail("SNIPER has {} and {}; give a range for each size (`sniper_ranges`)",
          detail::counted(target_sizes.size(), "target size"),
          detail::counted(valid_ranges.size(), "valid range"));
   }
@@ -100,45 +101,52 @@ std::vector<Chip> sniper_chips(ImageSize image, const SniperOptions& options) {
   return chips;
 }
 
-std::vector<Detection> merge_chips(ImageSize image, std::span<const std::vector<Detection>> found,
-                                   const SniperOptions& options) {
+detail::Survivors detail::chip_survivors(ImageSize image,
+                                         std::span<const std::vector<Detection>> found,
+                                         const SniperOptions& options) {
   const std::vector<Chip> chips = sniper_chips(image, options);
   if (found.size() != chips.size()) {
-    detail::fail(
-        "an image of {} x {} has {}, but there are detections for {}; give a list for each",
-        image.width, image.height, detail::counted(chips.size(), "chip"), found.size());
+    fail("an image of {} x {} has {}, but there are detections for {}; give a list for each",
+         image.width, image.height, counted(chips.size(), "chip"), found.size());
   }
-  std::vector<Detection> all;
-  for (size_t i = 0; i < chips.size(); ++i) {
-    for (Detection box : detail::sorted_best_first(found[i])) {
+  Survivors suited;
+  for (uint32_t i = 0, first = 0; i < chips.size(); first += found[i++].size()) {
+    for (const uint32_t source : best_first(found[i])) {
+      Detection box = found[i][source];
       for (size_t k = 0; k < 4; ++k) box.xyxy[k] += chips[i].xyxy[k % 2];
-      detail::clip_chip_box(box, image, options.reference_clipping);
-      if (detail::suits_scale(box, image, chips[i].scale_index, options)) all.push_back(box);
+      clip_chip_box(box, image, options.reference_clipping);
+      if (suits_scale(box, image, chips[i].scale_index, options)) suited.add(box, first + source);
     }
   }
 
   enum State : uint8_t { kOpen, kKept, kGone };
-  const detail::BoxIndex index(all, false);
+  const std::vector<Detection>& all = suited.boxes;
+  const BoxIndex index(all, false);
   std::vector<State> states(all.size(), kOpen);
-  for (const uint32_t i : detail::best_first(all)) {
+  for (const uint32_t i : best_first(all)) {
     if (states[i] == kGone) continue;
-    detail::check_interrupt();
+    check_interrupt();
     states[i] = kKept;
     index.search(all[i], 1, [&](uint32_t other) {
-      if (states[other] == kOpen && detail::corner_iou(all[i].xyxy, all[other].xyxy, 1.0F) >=
-                                        static_cast<float>(options.nms_iou))
+      if (states[other] == kOpen &&
+          corner_iou(all[i].xyxy, all[other].xyxy, 1.0F) >= static_cast<float>(options.nms_iou))
         states[other] = kGone;
     });
   }
-  std::vector<Detection> kept;
+  Survivors kept;
   for (size_t i = 0; i < all.size(); ++i) {
-    if (states[i] == kKept) kept.push_back(all[i]);
+    if (states[i] == kKept) kept.add(all[i], suited.sources[i]);
   }
-  if (options.max_per_image > 0 && kept.size() > options.max_per_image) {
-    kept = detail::sorted_best_first(kept);
-    kept.resize(options.max_per_image);
+  if (options.max_per_image > 0 && kept.boxes.size() > options.max_per_image) {
+    kept = kept.sorted();
+    kept.truncate(options.max_per_image);
   }
   return kept;
+}
+
+std::vector<Detection> merge_chips(ImageSize image, std::span<const std::vector<Detection>> found,
+                                   const SniperOptions& options) {
+  return detail::chip_survivors(image, found, options).boxes;
 }
 
 }  // namespace boresight
