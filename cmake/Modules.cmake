@@ -38,7 +38,9 @@ function(boresight_module name)
     add_executable(${name}_test ${test_sources})
     target_link_libraries(${name}_test PRIVATE
                           ${target} ${arg_TEST_USES} ${arg_TEST_LIBRARIES} third::gtest)
-    target_compile_options(${name}_test PRIVATE -O0)  # Compiling the tests outlasts running them.
+    # Compiling the tests outlasts running them. Their precompiled headers need -fPIC, not -fPIE.
+    target_compile_options(${name}_test PRIVATE -O0 -fPIC)
+    set_target_properties(${name}_test PROPERTIES POSITION_INDEPENDENT_CODE OFF)
     target_precompile_headers(${name}_test REUSE_FROM test_headers)
     target_compile_definitions(${name}_test PRIVATE BORESIGHT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
     add_test(NAME ${name} COMMAND ${name}_test)

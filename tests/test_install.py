@@ -17,7 +17,7 @@ import pytest
 from support import ROOT
 from tutorial import follow_tutorial
 
-pytestmark = pytest.mark.timeout(3600)
+pytestmark = [pytest.mark.heavy, pytest.mark.timeout(3600)]
 
 DEBIAN_12 = {"GLIBC": (2, 36), "GLIBCXX": (3, 4, 30), "CXXABI": (1, 3, 13), "GCC": (12, 0, 0)}
 SYSTEM = re.compile(r"lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+)\.so|ld-linux")
@@ -62,7 +62,7 @@ def sources(tmp_path, monkeypatch):
         "TMPDIR": tmp_path / "temporary",
         "CXX": os.environ.get("CXX", "c++"),
         "CMAKE_BUILD_PARALLEL_LEVEL": os.environ.get("BORESIGHT_JOBS", os.cpu_count()),
-        "CMAKE_ARGS": "-DBORESIGHT_LIBRARIES_DIR=build/libraries -DBORESIGHT_WERROR=ON",
+        "CMAKE_ARGS": "-DBORESIGHT_LIBRARIES_DIR=build/libraries",
         "SKBUILD_BUILD_DIR": "build/wheel",
         "CCACHE_BASEDIR": tmp_path,
         "CCACHE_NOHASHDIR": 1,

@@ -112,6 +112,7 @@ def run_files(folder):
 STAND_INS = {
     "README.md": [coco_files],
     "analysis.md": [],
+    "datasets.md": [yolo_files],
     "distributed.md": [coco_files],
     "formats.md": [yolo_files],
     "large-images.md": [model_files, face_files],
@@ -141,7 +142,7 @@ def test_every_command_runs(page, tmp_path):
         assert done.returncode == 0, f"{command}\n{done.stderr}"
 
 
-@pytest.mark.parametrize("page", ["README.md", "scoring.md", "analysis.md"])
+@pytest.mark.parametrize("page", ["README.md", "scoring.md", "analysis.md", "annotations.md"])
 def test_python_that_needs_only_the_demo_runs(page, tmp_path):
     coco_files(tmp_path / "demo" if page == "analysis.md" else tmp_path)
     code = "\n".join(blocks(page, "python"))

@@ -67,7 +67,8 @@ class Dataset:
     def yolo_truth(self, **options):
         (self.root / "set/images/val").mkdir(parents=True)
         for stem in self.stems.values():
-            Image.new("RGB", tuple(SIZE)).save(self.root / "set/images/val" / f"{stem}.JPG")
+            (picture := self.root / f"set/images/val/{stem}.JPG").parent.mkdir(exist_ok=True)
+            Image.new("RGB", tuple(SIZE)).save(picture)
         names = "".join(f"  {i}: {name}\n" for i, name in enumerate(NAMES.values()))
         save(
             self.root / "set/data.yaml", f"path: /moved/away\nval: images/val # 4\nnames:\n{names}"

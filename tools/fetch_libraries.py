@@ -26,6 +26,7 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
         "liblzma": ("5.8.3", "hb03c661_1"),
         "libpng": ("1.6.59", "h922cc85_0"),
         "libtiff": ("4.7.2", "hcc2c06a_1"),
+        "libutf8proc": ("2.11.3", "hfe17d71_0"),
         "libwebp-base": ("1.6.0", "hd42ef1d_1"),
         "libzlib": ("1.3.2", "h25fd6f3_3"),
         "nlohmann_json": ("3.12.0", "*"),

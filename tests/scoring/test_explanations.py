@@ -205,7 +205,7 @@ RLE = {"size": [240, 320]}
         ("dt", {"bbox": [1, 2, 3]}, "bbox has 3 numbers"),
         ("dt", {"image_id": 99}, "image_id 99 is not in"),
         ("dt", {"image_id": "2"}, 'image_id "2" is a string'),
-        ("dt", {"category_id": "nut"}, "--result-classes name"),
+        ("dt", {"category_id": "nut"}, 'result_classes="name"'),
         ("dt", {"segmentation": {"size": [320, 240], "counts": [76800]}}, "swapped"),
         ("dt", {"segmentation": {"size": [10, 10], "counts": [100]}}, "size is [10, 10]"),
         ("dt", {"segmentation": RLE | {"counts": "123"}}, "add up to 6 pixels"),

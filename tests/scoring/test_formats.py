@@ -86,8 +86,8 @@ def test_yolo_without_images_warns_and_cannot_meet_pixels(data):
     labels, found = data.yolo("a", data.truth["annotations"]), data.yolo("b", data.results[:-1])
     scores = boresight.evaluate(labels, found)
     assert scores["AP"] == pytest.approx(0.5831270627062706)
-    assert ["--image-dir" in warning for warning in scores.warnings] == [True]
-    with pytest.raises(boresight.InvalidInput, match="--image-dir"):
+    assert ["`image_dir`" in warning for warning in scores.warnings] == [True]
+    with pytest.raises(boresight.InvalidInput, match="`image_dir`"):
         boresight.evaluate(labels, data.dt)
     data.yolo_truth()
     data.check(labels, data.yolo("b", data.results), image_dir=data.root / "set/images")
@@ -116,6 +116,7 @@ def test_yolo_poses(data):
         x, y, w, h = record["bbox"]
         shift = 4 * record.get("score", 0)
         record.update(keypoints=[x + shift, y, 2, x + w, y + h, 1], num_keypoints=2)
+        record["area"] = w * h * 0.53
         box = np.array([[x + w / 2, y + h / 2], [w, h]]) / SIZE
         return [*box.ravel(), *(np.reshape(record["keypoints"], (2, 3)) / [*SIZE, 1]).ravel()]
 
@@ -123,6 +124,11 @@ def test_yolo_poses(data):
     with (data.root / "set/data.yaml").open("a") as yaml:
         yaml.write("kpt_shape: [2, 3]\n")
     scores = boresight.evaluate(labels, found, iou_type="keypoints", keypoint_sigmas=[0.1, 0.1])
+    assert "0.53 of its box" in scores.warnings[0]
+    yaml = data.root / "set/data.yaml"
+    read = boresight.GroundTruth.read(labels), boresight.Detections.read(found, names=yaml)
+    again = boresight.evaluate(*read, iou_type="keypoints", keypoint_sigmas=[0.1, 0.1])
+    assert again.metrics == scores.metrics
     paths = write_pair(data.root, data.truth, data.results)
     assert (
         scores["AP"]
@@ -135,10 +141,10 @@ def test_guesses_are_stated(data):
     first = data.yolo(
         "first", data.results, lambda rows: "\n".join(" ".join([r[0], r[5], *r[1:5]]) for r in rows)
     )
-    assert "--confidence-first" in boresight.evaluate(data.gt, first).warnings[0]
+    assert "`confidence_first=True`" in boresight.evaluate(data.gt, first).warnings[0]
     data.check(data.gt, first, confidence_first=True)
     voc, found = data.voc("v", data.truth["annotations"]), data.yolo("p", data.results)
-    assert "--names" in boresight.evaluate(voc, found).warnings[0]
+    assert "`names`" in boresight.evaluate(voc, found).warnings[0]
     renumbered = {"annotations": data.results, "categories": [{"id": 3, "name": NAMES[7]}]}
     assert (
         "is named"
@@ -209,4 +215,4 @@ def test_converting_json_keeps_masks_and_never_overwrites_the_input(tmp_path):
         boresight.evaluate(gt, dt, iou_type="segm"),
         reference(tmp_path / "gt.json", tmp_path / "dt.json", "segm"),
     )
-    assert "write to another file" in cli("convert", lines, lines, status=2).stderr
+    assert "write somewhere else" in cli("convert", lines, lines, status=2).stderr

@@ -95,7 +95,7 @@ def test_files_named_as_gzip(data):
 def test_an_empty_first_category_is_not_taken_for_a_class(data):
     data.truth["categories"].insert(0, {"id": 0, "name": NAMES[3]})
     gt, found = save(data.gt, json.dumps(data.truth)), data.yolo("p", data.results)
-    assert "off by one: pass --names" in boresight.evaluate(gt, found).warnings[0]
+    assert "off by one: pass `names`" in boresight.evaluate(gt, found).warnings[0]
     data.check(gt, found, names=save(data.root / "list", "\n".join(NAMES.values())))
     named = [r | {"category_id": NAMES[r["category_id"]]} for r in data.results]
     data.check(gt, save(data.dt, json.dumps(named)), result_classes="name")
@@ -122,14 +122,14 @@ def test_yolo_classes_that_are_ids(data):
         return "\n".join(" ".join([str(list(NAMES)[int(r[0])]), *r[1:]]) for r in rows)
 
     found = data.yolo("p", data.results, with_ids)
-    assert "--result-classes id" in boresight.evaluate(data.gt, found).warnings[0]
+    assert 'result_classes="id"' in boresight.evaluate(data.gt, found).warnings[0]
     data.check(data.gt, found, result_classes="id")
 
 
 def test_flags_that_say_what_yolo_is_anyway(data):
     found = data.yolo("p", data.results)
     data.check(data.gt, found, normalised=True, result_boxes="cxcywh")
-    with pytest.raises(boresight.InvalidInput, match="leave out --result-boxes"):
+    with pytest.raises(boresight.InvalidInput, match="leave out `result_boxes`"):
         boresight.evaluate(data.gt, found, result_boxes="xyxy")
 
 

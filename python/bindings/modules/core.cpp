@@ -1,6 +1,6 @@
 #include <cerrno>
 
-#include "bindings/support.h"
+#include "bindings/array_view.h"
 #include "boresight/core/error.h"
 #include "boresight/core/scores.h"
 #include "boresight/core/text.h"
@@ -14,14 +14,6 @@ MetricValues metric_values(const std::vector<Metric>& metrics) {
   nb::dict values;
   for (const Metric& metric : metrics) values[nb::cast(metric.name)] = nb::cast(metric.value);
   return nb::borrow<MetricValues>(values);
-}
-
-std::optional<nb::ndarray<nb::numpy, const double>> array_view(const Array& array) {
-  if (array.shape.empty()) return std::nullopt;
-  const nb::capsule owner(new Array(array),
-                          [](void* p) noexcept { delete static_cast<Array*>(p); });
-  return nb::ndarray<nb::numpy, const double>(array.values.data(), array.shape.size(),
-                                              array.shape.data(), owner);
 }
 
 // The classes live in boresight._errors, where they can have Python's own as second bases.
@@ -54,6 +46,7 @@ void bind_core(nb::module_& module) {
   nb::class_<Scores>(module, "Scores", "The result of an evaluation. `scores[name]` is a metric.")
       .def_ro("protocol", &Scores::protocol)
       .def_ro("warnings", &Scores::warnings, "One message for each kind of problem in the input.")
+      .def_ro("notes", &Scores::notes, "What was decided or passed over in reading the files.")
       .def_prop_ro(
           "metrics", [](const Scores& self) { return metric_values(self.metrics); },
           "Every metric by name, never rounded. None where undefined.")

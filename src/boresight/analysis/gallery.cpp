@@ -5,6 +5,7 @@
 
 #include "boresight/core/interrupt.h"
 #include "boresight/core/text.h"
+#include "boresight/dataset/image_files.h"
 #include "boresight/image/codec.h"
 #include "boresight/image/resize.h"
 #include "boresight/shapes/shape_kind.h"
@@ -26,23 +27,6 @@ std::string base64(std::string_view bytes) {
     for (size_t i = 0; i < 4; ++i) text += i <= count ? kDigits[bits >> (18 - 6 * i) & 63] : '=';
   }
   return text;
-}
-
-// Reports get passed around, so a name that leads out of the folder is not followed.
-std::optional<std::filesystem::path> find_picture(const std::filesystem::path& folder,
-                                                  const WorstImage& image) {
-  const std::filesystem::path given = image.info.file_name;
-  std::vector<std::filesystem::path> names = {given, given.filename()};
-  for (const char* ending : {"", ".jpg", ".png", ".jpeg"}) {
-    names.emplace_back(image.id.str() + ending);
-    if (image.id.is_integer()) names.emplace_back(str("{:012}{}", image.id.integer(), ending));
-  }
-  for (const std::filesystem::path& name : names) {
-    if (name.empty() || name.is_absolute() || *name.lexically_normal().begin() == "..") continue;
-    std::error_code ignored;
-    if (is_regular_file(folder / name, ignored)) return folder / name;
-  }
-  return std::nullopt;
 }
 
 // An SVG path of upright strokes, one for each run in every `step`-th column.
@@ -128,20 +112,22 @@ void write_gallery(JsonWriter& json, const Findings& findings, const std::filesy
                    std::vector<std::string>& warnings) {
   std::vector<std::string> problems;
   size_t absent = 0;
+  const Table& truth = findings.truth.table;
+  const std::vector<ImageFile> files = find_all_pictures(truth, folder);
   json.begin_array();
   for (const WorstImage& image : findings.worst) {
     check_interrupt();
     try {
-      const std::optional<std::filesystem::path> path = find_picture(folder, image);
-      if (!path) {
+      const uint32_t index = truth.image_ids.find(image.id);
+      if (index == kNone || !files[index].found) {
         ++absent;
         fail("{}: there is no {}, for image {}.", printable(folder.native()),
              image.info.file_name.empty() ? "file" : quote(image.info.file_name), show(image.id));
       }
-      const Image pixels = read_image(*path);
+      const Image pixels = read_image(files[index].path);
       if (image.info.width > 0 && image.info.height > 0) {
         require_annotated_size(
-            *path, pixels.size,
+            files[index].path, pixels.size,
             {static_cast<int>(image.info.width), static_cast<int>(image.info.height)});
       }
       json.raw(PictureWriter(findings, image, pixels).write());

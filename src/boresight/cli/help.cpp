@@ -5,7 +5,7 @@
 
 #include "boresight/cli/scoring.h"
 #include "boresight/core/text.h"
-#include "boresight/protocols/file_settings.h"
+#include "boresight/dataset/any_format.h"
 #include "boresight/protocols/registry.h"
 
 namespace boresight::detail {

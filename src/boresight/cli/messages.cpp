@@ -12,7 +12,7 @@ namespace {
 // so users' text cannot pose as a key.
 std::pair<size_t, size_t> next_message_array(std::string_view json) {
   size_t start = json.size();
-  for (const std::string_view key : {"\"warnings\":[", "\"notes\":[", "\"skipped\":["}) {
+  for (const std::string_view key : {"\"warnings\": [", "\"notes\": [", "\"skipped\": ["}) {
     if (const size_t at = json.find(key); at != json.npos) start = std::min(start, at + key.size());
   }
   size_t end = start;

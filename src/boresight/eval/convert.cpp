@@ -4,10 +4,11 @@
 
 #include "boresight/core/parallel.h"
 #include "boresight/core/text.h"
-#include "boresight/formats/align.h"
+#include "boresight/dataset/align.h"
+#include "boresight/dataset/any_format.h"
+#include "boresight/dataset/image_names.h"
 #include "boresight/formats/coco_writer.h"
 #include "boresight/labels/complete.h"
-#include "boresight/protocols/file_settings.h"
 
 namespace boresight::detail {
 namespace {

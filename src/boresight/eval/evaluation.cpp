@@ -5,6 +5,8 @@
 #include "boresight/core/parallel.h"
 #include "boresight/core/text.h"
 #include "boresight/eval/explain.h"
+#include "boresight/formats/yolo.h"
+#include "boresight/io/archive.h"
 
 namespace boresight::detail {
 namespace {
@@ -31,6 +33,7 @@ Evaluation::Evaluation(const ProtocolSpec& spec, const Settings& settings, int t
 
 Evaluation::Evaluation(const std::filesystem::path& truth, const Settings& settings, int threads)
     : Evaluation(choose_protocol(settings, truth), settings, threads) {
+  refuse_archive(truth);
   set_truth(protocol_->read_truth(truth, threads_));
 }
 
@@ -47,11 +50,12 @@ Evaluation::Evaluation(State state, int threads)
 }
 
 void Evaluation::set_truth(Table table) {
+  if (shape_kind(settings_).column == ShapeColumn::kKeypoints) size_yolo_poses(table);
   protocol_->prepare_truth(table);
   truth_.emplace(std::move(table), settings_, threads_);
   header_.catalog = truth_->catalog;
   extend(header_.catalog.warnings, protocol_->check(*truth_));
-  extend(header_.catalog.warnings, explain_truth(*truth_));
+  extend(header_.catalog.warnings, explain_truth(*truth_, settings_));
 }
 
 const Truth& Evaluation::truth() const {
@@ -125,6 +129,7 @@ void Evaluation::add(std::vector<Table> tables) {
 
 void Evaluation::add_file(const std::filesystem::path& results, Shard shard) {
   const std::scoped_lock lock(mutex_);
+  refuse_archive(results);
   Tally tally;
   bool streamed = false;
   try {
@@ -245,6 +250,10 @@ Scores Evaluation::compute(Missing missing) {
   extend(warnings, explain(summary, tally_, scores.metrics.front()));
   extend(warnings, scores.warnings);
   scores.warnings = std::move(warnings);
+  if (truth_) extend(scores.notes, truth_->table.notes);
+  for (const std::string& note : tally_.notes) {
+    if (std::ranges::count(scores.notes, note) == 0) scores.notes.push_back(note);
+  }
   return scores;
 }
 

@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "boresight/core/text.h"
+#include "boresight/dataset/shape_faults.h"
 
 namespace boresight::detail {
 namespace {
@@ -114,6 +115,29 @@ std::vector<std::string> explain_boxes(const Summary& summary, bool scored_nothi
   return warnings;
 }
 
+// One warning for each kind of fault among the objects that are scored.
+std::vector<std::string> explain_shape_faults(const Truth& truth) {
+  const Table& table = truth.table;
+  std::vector<ShapeFault> faults = find_shape_faults(table);
+  // WIDER FACE's own files have empty boxes, and its subsets say which faces count.
+  std::erase_if(faults, [&](const ShapeFault& fault) {
+    return truth.image_slot[table.image[fault.row]] == kNone ||
+           truth.category_of(fault.row) == kNone || !table.too_hard.empty();
+  });
+  std::ranges::stable_sort(faults, {}, &ShapeFault::kind);
+  std::vector<std::string> warnings;
+  for (auto first = faults.begin(); first != faults.end();) {
+    const auto end = std::ranges::upper_bound(faults, first->kind, {}, &ShapeFault::kind);
+    warnings.push_back(str("{}. {} like it, scored as given, which {}.", describe(*first, table),
+                           counted(end - first, "object is", "objects are"),
+                           first->kind == ShapeFault::kReversed
+                               ? "may leave them out and raise the score"
+                               : "lowers even a perfect model's score"));
+    first = end;
+  }
+  return warnings;
+}
+
 }  // namespace
 
 void profile_detections(const ImageInput& image, Profile& profile) {
@@ -144,15 +168,46 @@ Profile total_profile(std::span<const ImageMatches* const> images) {
   return total;
 }
 
-std::vector<std::string> explain_truth(const Truth& truth) {
+std::vector<std::string> explain_truth(const Truth& truth, const Settings& settings) {
+  const Table& table = truth.table;
   Profile total;
   for (size_t slot = 0; slot < truth.catalog.images.size(); ++slot)
-    profile_boxes(truth.table, truth.objects[slot], truth.image(slot), total);
-  if (!looks_like_corners(total)) return {};
-  return {
-      str("{}: all {} look like corners (x1, y1, x2, y2) where a size (x, y, width, height) "
-          "belongs. If so, convert them.",
-          truth.table.source, counted(total.boxes, "box", "boxes"))};
+    profile_boxes(table, truth.objects[slot], truth.image(slot), total);
+  if (looks_like_corners(total)) {
+    return {
+        str("{}: all {} look like corners (x1, y1, x2, y2) where a size (x, y, width, height) "
+            "belongs. If so, convert them.",
+            table.source, counted(total.boxes, "box", "boxes"))};
+  }
+  std::vector<std::string> warnings = explain_shape_faults(truth);
+  const ShapeColumn compared = shape_kind(settings).column;
+  if (compared != ShapeColumn::kBox && table.in_fractions) {
+    fail(
+        "{}: the images were not found, and their sizes are needed; give their folder as "
+        "`image_dir`",
+        table.source);
+  }
+  if (compared == ShapeColumn::kBox && holds_rotated_boxes(table)) {
+    warnings.push_back(
+        str("{}: every row has four corners, as rotated boxes do, but their upright bounds are "
+            "scored. To score them as they are, pass `iou_type=\"obb\"`.",
+            table.source));
+  }
+  if (compared != ShapeColumn::kKeypoints) return warnings;
+  size_t flat = 0;
+  size_t first = 0;
+  for (size_t row = table.size(); row-- > 0;) {
+    if (table.area_of(row) > 0 || (table.flags[row] & (kCrowd | kNoKeypoints)) != 0) continue;
+    first = row;
+    ++flat;
+  }
+  if (flat > 0) {
+    warnings.push_back(
+        str("{}: its area is 0, so only a pose with exactly its keypoints can match ({} in all). "
+            "Give each its area: 0.53 of the box's is usual.",
+            table.where(first), counted(flat, "object")));
+  }
+  return warnings;
 }
 
 std::vector<std::string> explain_coverage(const Summary& summary) {
@@ -175,6 +230,14 @@ std::vector<std::string> explain(const Summary& summary, const Tally& tally,
   const bool zero = headline.higher_is_better && headline.value == 0.0;
   std::vector<std::string> warnings = explain_boxes(summary, zero);
   if (total.unknown_category > 0) warnings.push_back(explain_categories(summary, tally));
+  // One hint about the numbering is enough.
+  const auto hints = [](const std::string& text) {
+    return text.find("`result_classes=") != text.npos;
+  };
+  if (const auto warning = explain_votes(tally.class_votes);
+      warning && std::ranges::none_of(warnings, hints) &&
+      std::ranges::none_of(tally.warnings, hints))
+    warnings.push_back(*warning);
   if (!tally.skipped.empty()) {
     warnings.push_back(str("The ground truth lacks {}, whose detections are not scored: {}.",
                            counted(tally.skipped.size(), "image"), some_ids(tally.skipped)));

@@ -6,7 +6,8 @@
 
 #include "boresight/core/setting_spec.h"
 #include "boresight/core/text.h"
-#include "boresight/io/file_names.h"
+#include "boresight/dataset/align.h"
+#include "boresight/dataset/image_names.h"
 #include "boresight/labels/complete.h"
 
 namespace boresight::detail {
@@ -46,8 +47,8 @@ void resolve_images(Intake& in, const Truth& truth, Protocol::UnknownImages poli
     if (const uint32_t index = index_of(ids[i]); index != kNone) {
       const std::string& name = in.table.images[i].file_name;
       const std::string& true_name = truth.table.images[index].file_name;
-      if (!name.empty() && !true_name.empty() && stem_of(name) != stem_of(true_name) &&
-          !std::exchange(misnamed, true)) {
+      if (!name.empty() && !true_name.empty() && name != true_name &&
+          ImageName(name).stem() != ImageName(true_name).stem() && !std::exchange(misnamed, true)) {
         tally.warnings.insert(
             str("{}: image {} is the file {}, but {} in {}. Results are scored by id; give both "
                 "files the same ids.",
@@ -73,41 +74,10 @@ void resolve_images(Intake& in, const Truth& truth, Protocol::UnknownImages poli
   }
 }
 
-// The truth table's category for each of `found`'s, or kNone.
-std::vector<uint32_t> translate_categories(const Table& found, const Table& truth,
-                                           const std::string& mode) {
-  IdIndex keys;
-  std::vector<uint32_t> listed;
-  if (!mode.empty()) {
-    for (uint32_t i = 0; i < truth.categories.size(); ++i) {
-      if (truth.categories[i].listed) listed.push_back(i);
-    }
-    std::sort(listed.begin(), listed.end(), [&](uint32_t a, uint32_t b) {
-      return truth.category_ids[a] < truth.category_ids[b];
-    });
-    if (mode == "name") {
-      const std::vector<bool> passed_over = truth.empty_namesakes();
-      std::erase_if(listed, [&](uint32_t category) { return passed_over[category]; });
-    }
-    for (size_t i = 0; i < listed.size(); ++i) {
-      const Id key = mode == "name" ? Id(truth.categories[listed[i]].name)
-                                    : Id(i + (mode == "index1" ? 1 : 0));
-      if (keys.intern(key) != i)
-        fail("{}: two categories are named {}, so results cannot go by name", truth.source,
-             show(key));
-    }
-  }
+void resolve_categories(Intake& in, const Truth& truth, bool takes_classless, Tally& tally) {
   std::vector<uint32_t> indices;
-  for (const Id& id : found.category_ids.ids()) {
-    const uint32_t index = (mode.empty() ? truth.category_ids : keys).find(id);
-    indices.push_back(mode.empty() || index == kNone ? index : listed[index]);
-  }
-  return indices;
-}
-
-void resolve_categories(Intake& in, const Truth& truth, bool takes_classless,
-                        const std::string& mode, Tally& tally) {
-  const std::vector<uint32_t> indices = translate_categories(in.table, truth.table, mode);
+  for (const Id& id : in.table.category_ids.ids())
+    indices.push_back(truth.result_classes.find(truth.table, id));
   const IdIndex& known = truth.table.category_ids;
   bool misnamed = false;
   const Id* lowest = nullptr;
@@ -118,8 +88,9 @@ void resolve_categories(Intake& in, const Truth& truth, bool takes_classless,
     if (id == kClassless) {
       if (!takes_classless) {
         fail(
-            "{}: there is no category_id; give one, or score proposals with --class-agnostic or "
-            "--protocol recall",
+            "{}: there is no category_id; give one, or score proposals with `class_agnostic=True` "
+            "or "
+            "`protocol=\"recall\"`",
             place_of(in.table, first_row()));
       }
       in.category_slot.push_back(kSlotClassless);
@@ -143,10 +114,10 @@ void resolve_categories(Intake& in, const Truth& truth, bool takes_classless,
     }
     in.category_slot.push_back(kNone);
     if (in.table.categories[i].listed && first_row() == in.table.size()) continue;
-    if (mode.empty() && all_of_other_type(known, id)) {
-      refuse_type(
-          place_of(in.table, first_row()), "category_id", id, truth.table, known[0],
-          id.is_text() ? ", or pass --result-classes name" : ", or pass --result-classes index");
+    if (truth.result_classes.by_id() && all_of_other_type(known, id)) {
+      refuse_type(place_of(in.table, first_row()), "category_id", id, truth.table, known[0],
+                  id.is_text() ? ", or pass `result_classes=\"name\"`"
+                               : ", or pass `result_classes=\"index\"`");
     }
     tally.unknown_categories.insert(id);
   }
@@ -157,7 +128,7 @@ void resolve_categories(Intake& in, const Truth& truth, bool takes_classless,
 
 void reinterpret_boxes(Intake& in, const Truth& truth, const std::string& form, bool normalised) {
   if (in.table.boxes_from_centres && form == "xyxy") {
-    fail("{}: YOLO's rows hold centres and sizes; leave out --result-boxes", in.table.source);
+    fail("{}: YOLO's rows hold centres and sizes; leave out `result_boxes`", in.table.source);
   }
   if (in.table.boxes_from_centres || (form.empty() && !normalised)) return;
   if (!form.empty()) in.table.boxes_are_corners = form == "xyxy";
@@ -167,7 +138,7 @@ void reinterpret_boxes(Intake& in, const Truth& truth, const std::string& form, 
     if (normalised && slot < kSlotLeftOut) {
       const ImageInfo& image = truth.image(slot);
       if (image.width == 0 || image.height == 0) {
-        fail("{}: --normalised needs the image's width and height; add them to {}",
+        fail("{}: `normalised` needs the image's width and height; add them to {}",
              in.table.where(row), truth.table.source);
       }
       box = {box[0] * image.width, box[1] * image.height, box[2] * image.width,
@@ -182,15 +153,23 @@ void reinterpret_boxes(Intake& in, const Truth& truth, const std::string& form, 
 Intake::Intake(Table found, const Truth& truth, const Protocol::Traits& traits,
                const Settings& settings, size_t threads, Tally& tally)
     : table(std::move(found)) {
+  if (table.unaligned)
+    align_results(table, truth.table,
+                  traits.takes_classless || settings.contains("result_classes"));
   std::vector<uint32_t> itself(table.images.size());
   std::iota(itself.begin(), itself.end(), 0);
   rows = RowGroups(table.image, itself, itself.size());
   resolve_images(*this, truth, traits.unknown_images, tally);
-  const auto classes = setting<std::string>(settings, "result_classes");
-  resolve_categories(*this, truth, traits.takes_classless, classes == "id" ? "" : classes, tally);
+  resolve_categories(*this, truth, traits.takes_classless, tally);
   reinterpret_boxes(*this, truth, setting<std::string>(settings, "result_boxes"),
                     setting<bool>(settings, "normalised"));
-  complete_detections(table, truth.table, traits.area_from_masks, threads);
+  // YOLO's polygons come without a box, so where masks are compared, they give the size too.
+  const bool outlines =
+      table.boxes_from_centres && shape_kind(settings).column == ShapeColumn::kMask;
+  complete_detections(table, truth.table, traits.area_from_masks || outlines, threads);
+  if (!settings.contains("result_classes") && !traits.takes_classless)
+    tally.class_votes += vote_on_classes(table, rows, image_slot, truth);
+  tally.notes.insert(table.notes.begin(), table.notes.end());
   tally.warnings.insert(table.warnings.begin(), table.warnings.end());
 }
 

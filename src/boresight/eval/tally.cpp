@@ -36,6 +36,8 @@ void Tally::absorb(Tally&& other) {
   skipped.merge(other.skipped);
   unknown_categories.merge(other.unknown_categories);
   warnings.merge(other.warnings);
+  notes.merge(other.notes);
+  class_votes += other.class_votes;
   for (const Id& id : other.category_bounds) note_category(id);
   arena.absorb(std::move(other.arena));
 }

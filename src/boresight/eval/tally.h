@@ -7,6 +7,7 @@
 #include <string>
 
 #include "boresight/core/id.h"
+#include "boresight/eval/class_votes.h"
 #include "boresight/metrics/matches.h"
 
 namespace boresight::detail {
@@ -18,7 +19,9 @@ struct Tally {
   std::set<Id> unknown_categories;
   std::set<Id> category_bounds;    ///< The lowest and the highest category id of any detection.
   std::set<std::string> warnings;  ///< The readers'.
-  Arena arena;                     ///< Holds the matches that came from bytes.
+  std::set<std::string> notes;     ///< Likewise. Saved state leaves them out.
+  ClassVotes class_votes;
+  Arena arena;  ///< Holds the matches that came from bytes.
 
   /// Of two outcomes for one image, the one with more detections stays, and their bytes decide
   /// between equals.

@@ -1,2 +1,2 @@
-boresight_module(formats THREADED USES image io labels LIBRARIES third::pugixml
+boresight_module(formats THREADED USES image io shapes
   PUBLIC results.h TEST_LIBRARIES third::simdjson)

@@ -1,6 +1,7 @@
 #include "boresight/formats/coco_records.h"
 
 #include <cmath>
+#include <utility>
 
 #include "boresight/core/bytes.h"
 #include "boresight/core/text.h"
@@ -29,6 +30,18 @@ std::string loose_text(JsonScanner& json) {
   const char* const start = json.at;
   json.skip_value();
   return *start == '-' || (*start >= '0' && *start <= '9') ? std::string(start, json.at) : "";
+}
+
+// For fields that are not COCO's own: a number, or else whatever some other program means by them.
+std::optional<double> number_if_any(JsonScanner& json) {
+  const char first = json.peek();
+  if (first >= '0' && first <= '9') return json.number({});
+  json.skip_value();
+  return std::nullopt;
+}
+
+bool is_count_below(std::optional<double> value, double limit) {
+  return value && *value < limit && *value == std::floor(*value);
 }
 
 inline void require_finite(std::string_view name, std::span<const double> values) {
@@ -86,6 +99,8 @@ class ImageBatch : public TableBatch {
       if (key == 3) image.file_name = loose_text(json);
       if (key == 4) ids("neg_category_ids", image.absent_categories);
       if (key == 5) ids("not_exhaustive_category_ids", image.partial_categories);
+      if (key == 6) image.video = loose_text(json);
+      if (key == 7) image.frame = number_if_any(json).value_or(0);
     });
     if (!id) fail("there is no \"id\"; every image needs one");
     rows_.list_image(*id) = std::move(image);
@@ -98,8 +113,8 @@ class ImageBatch : public TableBatch {
     return value > 0 ? static_cast<uint32_t>(value) : 0;
   }
 
-  ObjectLayout layout_{
-      {"id", "width", "height", "file_name", "neg_category_ids", "not_exhaustive_category_ids"}};
+  ObjectLayout layout_{{"id", "width", "height", "file_name", "neg_category_ids",
+                        "not_exhaustive_category_ids", "video", "frame"}};
 };
 
 class CategoryBatch : public TableBatch {
@@ -113,13 +128,17 @@ class CategoryBatch : public TableBatch {
       if (key == 0) id = json.id("id");
       if (key == 1) category.name = loose_text(json);
       if (key == 2) category.group = loose_text(json);
+      if (key != 3) return;
+      if (json.peek() != '[') return json.skip_value();
+      category.keypoint_names.clear();
+      json.elements("keypoints", [&] { category.keypoint_names.push_back(loose_text(json)); });
     });
     if (!id) fail("there is no \"id\"; every category needs one");
     rows_.list_category(*id) = std::move(category);
   }
 
  private:
-  ObjectLayout layout_{{"id", "name", "frequency"}};
+  ObjectLayout layout_{{"id", "name", "frequency", "keypoints"}};
 };
 
 class AnnotationBatch : public TableBatch {
@@ -137,6 +156,7 @@ class AnnotationBatch : public TableBatch {
     }
     if (!record.has(kBox) || (truth_ && !record.has(kArea))) read_skipped_shapes(json, record);
     add(record);
+    if ((record.given >> kTrack & ((1 << (kId - kTrack)) - 1)) != 0) add_other_fields(json, record);
   }
 
  private:
@@ -147,6 +167,11 @@ class AnnotationBatch : public TableBatch {
     kMask,
     kPose,
     kScore,
+    kTrack,
+    kFileName,
+    kVideo,
+    kFrame,
+    kDifficulty,
     kId,
     kArea,
     kIsCrowd,
@@ -159,7 +184,7 @@ class AnnotationBatch : public TableBatch {
     uint32_t image = kNone;
     uint32_t category = kNone;
     uint8_t flags = 0;
-    uint16_t given = 0;  // A bit for each Key. Without its bit, a value below is not set.
+    uint32_t given = 0;  // A bit for each Key. Without its bit, a value below is not set.
     std::array<double, 4> box;
     double score, area, visible;
     uint64_t id;
@@ -167,16 +192,21 @@ class AnnotationBatch : public TableBatch {
     std::span<const double> pose;
     const char* skipped_mask = nullptr;
     const char* skipped_pose = nullptr;
+    uint64_t track;
+    double frame;
+    int difficulty;
+    const char *file_name, *video;
 
     [[nodiscard]] bool has(Key key) const { return (given >> key & 1) != 0; }
     void note(int key, bool present = true) { given = (given & ~(1 << key)) | int{present} << key; }
   };
 
   static std::vector<std::string_view> keys(bool truth) {
-    std::vector<std::string_view> all = {"image_id",  "category_id", "bbox",         "segmentation",
-                                         "keypoints", "score",       "id",           "area",
-                                         "iscrowd",   "ignore",      "num_keypoints"};
-    if (!truth) all.resize(kScore + 1);
+    std::vector<std::string_view> all = {"image_id",  "category_id", "bbox",       "segmentation",
+                                         "keypoints", "score",       "track_id",   "file_name",
+                                         "video",     "frame",       "difficulty", "id",
+                                         "area",      "iscrowd",     "ignore",     "num_keypoints"};
+    if (!truth) all.resize(kFrame + 1);
     return all;
   }
 
@@ -207,6 +237,12 @@ class AnnotationBatch : public TableBatch {
         if (truth_) return json.skip_value();
         record.score = json.number("score");
         return record.note(kScore);
+      case kTrack:
+      case kFileName:
+      case kVideo:
+      case kFrame:
+      case kDifficulty:
+        return read_other_field(json, key, record);
       case kId: {
         const Id id = json.id("id");
         if (id == "0") record.flags |= kLooselyRead;
@@ -227,6 +263,46 @@ class AnnotationBatch : public TableBatch {
         record.flags &= ~flag;
         if (optional_number(json, key == kIsCrowd ? "iscrowd" : "ignore") != 0)
           record.flags |= flag;
+    }
+  }
+
+  // Results may name their image's file, as Ultralytics' do. The rest is what we write ourselves.
+  void read_other_field(JsonScanner& json, int key, Record& record) const {
+    if (key == kFileName ? truth_ : !reading_.keeps_all()) return json.skip_value();
+    if (key == kFileName || key == kVideo) {
+      record.note(key, json.peek() == '"' && !truth_);
+      return skip(json, key == kVideo ? record.video : record.file_name);
+    }
+    const std::optional<double> value = number_if_any(json);
+    record.note(key, key == kFrame ? value && std::isfinite(*value)
+                                   : is_count_below(value, key == kTrack ? 0x1p53 : 4));
+    if (!record.has(static_cast<Key>(key))) return;
+    if (key == kTrack) record.track = static_cast<uint64_t>(*value);
+    if (key == kFrame) record.frame = *value;
+    if (key == kDifficulty) record.difficulty = static_cast<int>(*value);
+  }
+
+  void add_other_fields(JsonScanner& json, const Record& record) {
+    const auto text_at = [&](const char* start) {
+      const char* const end = std::exchange(json.at, start);
+      std::string text(json.string({}));
+      json.at = end;
+      return text;
+    };
+    ImageInfo& image = rows_.images[record.image];
+    if (record.has(kFileName) && image.file_name.empty())
+      image.file_name = text_at(record.file_name);
+    if (record.has(kVideo) && record.has(kFrame) && image.video.empty()) {
+      image.video = text_at(record.video);
+      image.frame = record.frame;
+    }
+    if (record.has(kTrack)) {
+      rows_.track.resize(rows_.size(), 0);
+      rows_.track.back() = record.track + 1;
+    }
+    if (record.has(kDifficulty)) {
+      rows_.too_hard.resize(rows_.size(), 0);
+      rows_.too_hard.back() = (1 << record.difficulty) - 1;
     }
   }
 

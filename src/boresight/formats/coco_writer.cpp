@@ -1,9 +1,12 @@
 #include "boresight/formats/coco_writer.h"
 
+#include <bit>
+
 #include "boresight/core/file.h"
 #include "boresight/core/interrupt.h"
 #include "boresight/core/json_writer.h"
 #include "boresight/formats/results.h"
+#include "boresight/formats/yolo.h"
 #include "boresight/labels/complete.h"
 
 namespace boresight::detail {
@@ -35,6 +38,12 @@ void write_shapes(JsonWriter& json, const Table& table, size_t row, bool with_bo
   if (with_box) json.key("bbox").array(std::array{box.x, box.y, box.w, box.h});
   if (table.has_mask(row)) write_segmentation(json, table.mask[row]);
   if (!table.pose(row).empty()) json.key("keypoints").array(table.pose(row));
+  if (!table.track.empty() && table.track[row] != 0)
+    json.key("track_id").value(table.track[row] - 1);
+}
+
+void write_frame(JsonWriter& json, const ImageInfo& image) {
+  if (!image.video.empty()) json.key("video").value(image.video).key("frame").value(image.frame);
 }
 
 void write_listings(JsonWriter& json, const Table& truth) {
@@ -45,6 +54,7 @@ void write_listings(JsonWriter& json, const Table& truth) {
     json.begin_object().key("id").value(truth.image_ids[i]);
     if (image.width > 0) json.key("width").value(image.width).key("height").value(image.height);
     if (!image.file_name.empty()) json.key("file_name").value(image.file_name);
+    write_frame(json, image);
     if (!image.absent_categories.empty() || !image.partial_categories.empty()) {
       json.key("neg_category_ids").array(image.absent_categories);
       json.key("not_exhaustive_category_ids").array(image.partial_categories);
@@ -59,6 +69,7 @@ void write_listings(JsonWriter& json, const Table& truth) {
     json.begin_object().key("id").value(id).key("name").value(
         category.name.empty() ? id.str() : category.name);
     if (!category.group.empty()) json.key("frequency").value(category.group);
+    if (!category.keypoint_names.empty()) json.key("keypoints").array(category.keypoint_names);
     json.end_object();
   }
   json.end_array();
@@ -79,6 +90,7 @@ std::string coco_truth_json(const Table& truth) {
         .key("iscrowd")
         .value((truth.flags[row] & kCrowd) != 0 ? 1 : 0);
     if ((truth.flags[row] & kIgnore) != 0) json.key("ignore").value(1);
+    if (!truth.too_hard.empty()) json.key("difficulty").value(std::popcount(truth.too_hard[row]));
     if (const auto pose = truth.pose(row); !pose.empty()) {
       size_t visible = 0;
       for (size_t i = 2; i < pose.size(); i += 3) visible += pose[i] > 0 ? 1 : 0;
@@ -95,6 +107,7 @@ void write_coco_results(JsonWriter& json, const Table& found) {
   for (size_t row = 0; row < found.size(); ++row) {
     json.begin_object();
     write_shapes(json, found, row, (found.flags[row] & kNoBox) == 0);
+    write_frame(json, found.images[found.image[row]]);
     json.key("score").value(found.score[row]).end_object();
   }
   json.end_array();
@@ -112,12 +125,20 @@ namespace boresight {
 
 void GroundTruth::save(const std::filesystem::path& path) const {
   detail::Table table = detail::Table::of(*this);
+  size_yolo_poses(table);
   complete_truth(table, 1);
   detail::write_file(path, coco_truth_json(table));
 }
 
 void Detections::save(const std::filesystem::path& path) const {
-  detail::write_file(path, coco_results_json(detail::Table::of(*this)));
+  const detail::Table& table = detail::Table::of(*this);
+  if (table.in_fractions) {
+    detail::fail(
+        "{}: its coordinates are fractions, and COCO's are pixels; read it with its ground truth "
+        "or with `image_dir`",
+        table.source);
+  }
+  detail::write_file(path, coco_results_json(table));
 }
 
 void save_results(const Detections& found, const std::filesystem::path& path) { found.save(path); }

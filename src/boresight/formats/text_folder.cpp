@@ -5,9 +5,9 @@
 
 #include <algorithm>
 
+#include "boresight/core/file.h"
 #include "boresight/core/parallel.h"
 #include "boresight/core/text.h"
-#include "boresight/io/input.h"
 
 namespace boresight::detail {
 namespace {
@@ -22,18 +22,13 @@ bool read_small_file(int folder, const std::string& name, std::string& buffer, s
   return count >= 0 && size < buffer.size();
 }
 
-bool starts_as_ascii(std::string_view text) {
-  const std::string_view head = text.substr(0, 4);
-  return std::all_of(head.begin(), head.end(),
-                     [](uint8_t c) { return c == '\n' || (c >= ' ' && c < 0x80); });
-}
-
 }  // namespace
 
 Table read_text_files(const std::filesystem::path& folder, const std::vector<std::string>& files,
                       size_t threads, const std::function<void(size_t, TextRows&, Table&)>& read) {
   const size_t block = std::min<size_t>(files.size() / (8 * threads) + 1, 1024);
   std::vector<Table> parts((files.size() + block - 1) / block);
+  std::vector<std::vector<std::string>> commented(parts.size());
   const std::string prefix = (folder / "").native();
   parallel_for(parts.size(), threads, [&](size_t part, size_t) {
     const File opened(folder, O_RDONLY | O_DIRECTORY);
@@ -45,9 +40,10 @@ Table read_text_files(const std::filesystem::path& folder, const std::vector<std
       size_t size = 0;
       const bool small = read_small_file(opened.descriptor(), files[i], buffer, size);
       std::string_view text(buffer.data(), small ? size : 0);
-      if (!small || !starts_as_ascii(text)) text = decoded = read_text(path);
+      if (!small || !is_plain_text(text) || !is_ascii(text)) text = decoded = read_text(path);
       TextRows rows(text, path, TextRows::kSpaces);
       read(i, rows, parts[part]);
+      if (commented[part].empty()) rows.warn_about_comments(commented[part]);
     }
   });
   Table table{.source = printable(folder.native()), .row_noun = "row"};
@@ -60,6 +56,8 @@ Table read_text_files(const std::filesystem::path& folder, const std::vector<std
     table.warnings.insert(table.warnings.end(), part.warnings.begin(), part.warnings.end());
     part = {};
   }
+  const auto first = std::ranges::find_if(commented, [](const auto& w) { return !w.empty(); });
+  if (first != commented.end()) table.warnings.push_back(first->front());
   return table;
 }
 

@@ -9,11 +9,11 @@
 #include "boresight/core/file.h"
 #include "boresight/core/input_guard.h"
 #include "boresight/core/text.h"
+#include "boresight/dataset/image_files.h"
 #include "boresight/eval/evaluation.h"
 #include "boresight/image/codec.h"
 #include "boresight/image/draw.h"
 #include "boresight/infer/combine.h"
-#include "boresight/infer/image_files.h"
 #include "boresight/infer/pipeline.h"
 #include "boresight/infer/shares.h"
 #include "boresight/io/file_names.h"
@@ -34,7 +34,7 @@ class FolderRun {
     } else {
       evaluator_.emplace(options.ground_truth, options.scoring, static_cast<int>(pipeline.threads));
       const Truth& truth = Evaluation::of(*evaluator_).truth();
-      files_ = annotated_images(truth, images, options.draw);
+      files_ = find_pictures(truth.table, truth.table_image, images, options.draw);
       use_categories_of(truth.table);
     }
     outcomes_.resize(files_.size());

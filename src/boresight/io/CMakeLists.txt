@@ -1,1 +1,2 @@
-boresight_module(io THREADED USES core LIBRARIES third::yaml third::zlib)
+boresight_module(io THREADED USES core
+  LIBRARIES third::pugixml third::utf8proc third::yaml third::zlib)

@@ -8,6 +8,9 @@
 
 namespace boresight::detail {
 
+/// A `depth` that no real dataset reaches.
+inline constexpr int kAnyDepth = 64;
+
 /// The paths, relative to `folder` and sorted, of the files that end in `suffix` in any case, with
 /// or without ".gz" after it, down to `depth` folders below. Hidden files are passed over. Throws
 /// if `folder` is not a folder.
@@ -16,6 +19,9 @@ namespace boresight::detail {
 
 /// Of ASCII letters only.
 [[nodiscard]] std::string lower_case(std::string text);
+
+/// In any letter case, and after at least one other character.
+[[nodiscard]] bool has_suffix(std::string_view name, std::string_view suffix);
 
 [[nodiscard]] std::string_view without_gzip(std::string_view path);
 

@@ -12,18 +12,6 @@
 
 namespace boresight::detail {
 
-constexpr bool is_high_surrogate(char32_t unit) { return unit >= 0xD800 && unit < 0xDC00; }
-constexpr bool is_low_surrogate(char32_t unit) { return unit >= 0xDC00 && unit < 0xE000; }
-constexpr char32_t join_surrogates(char32_t high, char32_t low) {
-  return 0x10000 + ((high - 0xD800) << 10) + (low - 0xDC00);
-}
-
-/// The most that a gzip file may unpack to, as a multiple of its size. Real files stay under 50.
-inline constexpr size_t kMaxGzipRatio = 300;
-
-/// Undoes gzip, UTF-16, UTF-32 and a byte-order mark. `name` is for errors.
-[[nodiscard]] std::string decode_text(std::string bytes, const std::string& name);
-
 /// A plain UTF-8 file is read piece by piece, on demand. It is not mapped: a mapped file that
 /// another program truncates kills its reader. Other files, and pipes, are decoded into memory.
 class Input {

@@ -5,10 +5,15 @@
 #include <cmath>
 
 #include "boresight/core/text.h"
-#include "boresight/io/input.h"
 
 namespace boresight::detail {
 namespace {
+
+constexpr bool is_high_surrogate(char32_t unit) { return unit >= 0xD800 && unit < 0xDC00; }
+constexpr bool is_low_surrogate(char32_t unit) { return unit >= 0xDC00 && unit < 0xE000; }
+constexpr char32_t join_surrogates(char32_t high, char32_t low) {
+  return 0x10000 + ((high - 0xD800) << 10) + (low - 0xDC00);
+}
 
 bool is_json_digit(char c) { return c >= '0' && c <= '9'; }
 

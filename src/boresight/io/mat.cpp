@@ -5,9 +5,10 @@
 #include <algorithm>
 #include <cstring>
 
+#include "boresight/core/file.h"
 #include "boresight/core/interrupt.h"
 #include "boresight/core/text.h"
-#include "boresight/io/input.h"
+#include "boresight/io/encoding.h"
 #include "boresight/io/packed_numbers.h"
 
 namespace boresight::detail {

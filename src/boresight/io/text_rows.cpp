@@ -8,7 +8,6 @@
 
 #include "boresight/core/interrupt.h"
 #include "boresight/core/text.h"
-#include "boresight/io/input.h"
 
 namespace boresight::detail {
 namespace {
@@ -97,8 +96,21 @@ std::string column_key(std::string_view name) {
 
 }  // namespace
 
-std::string read_text(const std::filesystem::path& path) {
-  return decode_text(read_file(path), printable(path.native()));
+bool parse_decimal(std::string_view field, double& value, bool commas_are_decimal) {
+  const auto whole = [&](std::string_view text) {
+    const auto result = std::from_chars(text.data(), text.data() + text.size(), value);
+    return result.ec == std::errc() && result.ptr == text.data() + text.size();
+  };
+  if (whole(field)) return true;
+  std::string text(field.substr(field.starts_with('+') ? 1 : 0));
+  if (text.starts_with(kMinusSign)) text.replace(0, kMinusSign.size(), "-");
+  if (const size_t comma = text.find(','); comma != std::string::npos) {
+    const size_t first = text.starts_with('-') ? 1 : 0;
+    if (!commas_are_decimal && text.size() - comma == 4 && comma - first <= 3 && text[first] != '0')
+      return false;
+    text[comma] = '.';
+  }
+  return whole(text);
 }
 
 bool TextRows::next() {
@@ -113,7 +125,7 @@ bool TextRows::next() {
       for (const char* start = at;; start = ++at) {
         while (at != end && !kEndsPlainField[static_cast<uint8_t>(*at)]) ++at;
         if (at != start || usual_ == kCommas) fields_.emplace_back(start, at - start);
-        if (at == end || *at != usual_ || *at == '\n') break;
+        if (at == end || *at != usual_ || *at < ' ') break;
       }
       const char* const stop = std::find_if(at, end, [](char c) { return c == '\n' || c == '\r'; });
       if (stop != at) split_line({rest_.data(), stop});
@@ -137,10 +149,38 @@ void TextRows::split_line(std::string_view line) {
   fields_.clear();
   unquoted_.clear();
   const std::string_view bare = without_padding(line);
-  if (bare.starts_with('#')) return;
+  if (bare.starts_with('#') && usual_ != kLiteralLines) return pass_comment(bare);
   if (line.find('\0') != std::string_view::npos) refuse("this is not text; is it the right file?");
+  if (usual_ == kLiteralLines) {
+    const bool quoted = bare.size() > 2 && bare.starts_with('"') && bare.ends_with('"');
+    return fields_.push_back(quoted ? bare.substr(1, bare.size() - 2) : bare);
+  }
   separator_ = usual_ == kWholeLines ? '\n' : separator_of(bare, usual_);
   split_at(separator_ == '\t' ? line : bare, separator_);
+}
+
+void TextRows::pass_comment(std::string_view line) {
+  // A spreadsheet takes an id that starts with a minus sign for a formula, and saves its error.
+  for (const std::string_view error :
+       {"#NAME?", "#REF!", "#VALUE!", "#NUM!", "#NULL!", "#DIV/0!", "#N/A", "#ERROR!"}) {
+    if (!line.starts_with(error)) continue;
+    refuse(
+        str("a spreadsheet has replaced the first field by {}; import that column as text", error));
+  }
+  size_t numbers = 0;
+  for (size_t start = 1, end = 0; start < line.size(); start = end + 1) {
+    end = std::min(line.find_first_of(" \t,;|", start), line.size());
+    if (double value = 0; parse_decimal(line.substr(start, end - start), value)) ++numbers;
+  }
+  if (numbers >= 4 && commented_rows_++ == 0) first_commented_line_ = line_;
+}
+
+void TextRows::warn_about_comments(std::vector<std::string>& warnings) const {
+  if (commented_rows_ == 0) return;
+  warnings.push_back(
+      str("{}: line {}: it holds numbers as a row does, but starts with #, so it is passed over as "
+          "a comment ({} in all). To keep a row, put its first field in quotes or remove the #.",
+          printable(name_), first_commented_line_, counted(commented_rows_, "line")));
 }
 
 void TextRows::split_at(std::string_view line, char separator) {
@@ -179,17 +219,32 @@ void TextRows::skip_header(std::string_view columns, size_t required) {
     }
     return false;
   };
-  if (size() >= required && has_number(*this)) return;
+  if (size() >= required && (has_number(*this) || !is_header(columns))) return;
   // Short rows are titles only if a header follows. Otherwise the reader will refuse them.
   TextRows ahead = *this;
   constexpr int kMostTitles = 5;
   for (int row = 0; row <= kMostTitles && ahead.next(); ++row) {
     if (ahead.size() < required) continue;
-    if (has_number(ahead)) return;
+    if (has_number(ahead) || !ahead.is_header(columns)) return;
     ahead.follow_header(columns, required);
     *this = std::move(ahead);
     return;
   }
+}
+
+// A row without numbers may also be data gone wrong, such as "tensor(0.5)" or "None" in each field.
+bool TextRows::is_header(std::string_view columns) const {
+  std::vector<std::string> keys;
+  for (const std::string_view field : fields_) keys.push_back(column_key(field));
+  for (const std::string& name : split(columns, ' ')) {
+    if (std::count(keys.begin(), keys.end(), column_key(name)) == 1) return true;
+  }
+  // Unknown names differ from each other, and have digits only at their end, as in "Column1".
+  return std::ranges::all_of(fields_, [&](std::string_view field) {
+    const std::string_view word = field.substr(0, field.find_last_not_of("0123456789") + 1);
+    return field.empty() || (word.find_first_of("0123456789") == std::string_view::npos &&
+                             (size() > 256 || std::ranges::count(fields_, field) == 1));
+  });
 }
 
 void TextRows::follow_header(std::string_view columns, size_t required) {
@@ -212,22 +267,7 @@ void TextRows::follow_header(std::string_view columns, size_t required) {
 }
 
 bool TextRows::parse(std::string_view field, double& value) const {
-  if (parse_short_decimal(field, value)) return true;
-  const auto whole = [&](std::string_view text) {
-    const auto result = std::from_chars(text.data(), text.data() + text.size(), value);
-    return result.ec == std::errc() && result.ptr == text.data() + text.size();
-  };
-  if (whole(field)) return true;
-  std::string text(field.substr(field.starts_with('+') ? 1 : 0));
-  if (text.starts_with(kMinusSign)) text.replace(0, kMinusSign.size(), "-");
-  if (const size_t comma = text.find(','); comma != std::string::npos) {
-    const size_t first = text.starts_with('-') ? 1 : 0;
-    // 1,234 may be a thousand and more, unless semicolons show that commas are decimal.
-    if (separator_ != ';' && text.size() - comma == 4 && comma - first <= 3 && text[first] != '0')
-      return false;
-    text[comma] = '.';
-  }
-  return whole(text);
+  return parse_short_decimal(field, value) || parse_decimal(field, value, separator_ == ';');
 }
 
 bool TextRows::is_number(size_t field) const {

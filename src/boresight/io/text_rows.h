@@ -7,17 +7,22 @@
 #include <string_view>
 #include <vector>
 
+#include "boresight/io/encoding.h"
+
 namespace boresight::detail {
 
-/// A whole file as UTF-8: see decode_text.
-[[nodiscard]] std::string read_text(const std::filesystem::path& path);
+/// A number as people type it, with + or the typographic minus, or with a decimal comma. 1,234 may
+/// be a thousand and more, so it is a number only if `commas_are_decimal`. False for other text.
+[[nodiscard]] bool parse_decimal(std::string_view field, double& value,
+                                 bool commas_are_decimal = false);
 
 /// Takes any line ending, blank rows, lines that start with #, quoted fields, spaces around fields,
 /// and commas, semicolons, tabs, bars or spaces between them. Errors name the file and the line.
 class TextRows {
  public:
   /// What the format itself puts between fields. It decides where a line could be read two ways.
-  enum Separator : char { kCommas = ',', kSpaces = ' ', kWholeLines = '\n' };
+  /// kLiteralLines is kWholeLines where # and a lone " are text too, as in a list of class names.
+  enum Separator : char { kCommas = ',', kSpaces = ' ', kWholeLines = '\n', kLiteralLines = '\r' };
 
   /// Keeps views of `text` and of the file's `name`.
   TextRows(std::string_view text, std::string_view name, Separator usual)
@@ -47,10 +52,14 @@ class TextRows {
   /// Throws InvalidInput: "FILE: line 3: PROBLEM".
   [[noreturn]] void refuse(std::string_view problem) const;
   [[nodiscard]] size_t line() const { return line_; }
+  /// Adds a warning if any of the comments so far held numbers as a row does.
+  void warn_about_comments(std::vector<std::string>& warnings) const;
 
  private:
   void split_line(std::string_view line);
+  void pass_comment(std::string_view line);
   void split_at(std::string_view line, char separator);
+  [[nodiscard]] bool is_header(std::string_view columns) const;
   void follow_header(std::string_view columns, size_t required);
   [[nodiscard]] bool parse(std::string_view field, double& value) const;
   [[noreturn]] void refuse_size(std::string_view form) const;
@@ -60,6 +69,8 @@ class TextRows {
   Separator usual_;
   char separator_ = 0;  // Of this row.
   size_t line_ = 0;
+  size_t commented_rows_ = 0;
+  size_t first_commented_line_ = 0;
   bool held_ = false;  // The row in hand is still to be returned by next().
   std::vector<std::string_view> fields_;
   std::vector<size_t> order_;  // From a header: where each column stands.

@@ -32,6 +32,7 @@ TEST(TextRows, EveryWayOfSavingGivesTheSameRows) {
            "a\t1.5\t.25\nb\t-2\t+1\n",
            "a 1.5 0.25\n# A remark.\nb | -2 | 1e0\n",
            "\"a\", \"1.5\" ,0.25\n b , -2 , 1\xC2\xA0\n",
+           "Column1,Column2,Column3\na,1.5,0.25\nb,-2,1\n",
            "Run 7\n\nimage,x1,score\na,1.5,0.25\nb,-2,1\n",
            ",Confidence,Image_ID,xmin\n0,0.25,a,1.5\n1,1,b,-2\n",
        }) {
@@ -53,6 +54,9 @@ TEST(TextRows, RefusalsNameTheFileAndTheLine) {
   EXPECT_THAT(error("a,\"1,234\",2"), HasSubstr("x1 is \"1,234\""));
   EXPECT_THAT(error("a,\"1,2"), HasSubstr("not closed"));
   EXPECT_THAT(error("oops\na,1,2"), HasSubstr("line 1: the row has 1 field"));
+  EXPECT_THAT(error("a,1,2\n#NAME?,1,2"), HasSubstr("line 2: a spreadsheet has replaced"));
+  EXPECT_THAT(error("tensor(0),tensor(1.5),tensor(2)"), HasSubstr("line 1: x1 is"));
+  EXPECT_THAT(error("None,None,None\na,1,2"), HasSubstr("line 1: x1 is"));
   EXPECT_THAT(error("score,name,left\n1,a,2"), HasSubstr("unusual order"));
 }
 

@@ -1,1 +1,1 @@
-boresight_module(labels USES geometry PUBLIC labels.h)
+boresight_module(labels THREADED USES geometry PUBLIC labels.h)

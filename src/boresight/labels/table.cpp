@@ -25,6 +25,15 @@ void for_each_value_column(const auto& action, auto&... tables) {
   action(tables.line...);
 }
 
+// An image that no list names may still be described by its rows. The first to do so counts.
+void fill_in(ImageInfo& image, const ImageInfo& other) {
+  if (image.file_name.empty() && !other.file_name.empty()) image.file_name = other.file_name;
+  if (!image.video.empty() || other.video.empty()) return;
+  image.video = other.video;
+  image.frame = other.frame;
+}
+void fill_in(CategoryInfo& /*category*/, const CategoryInfo& /*other*/) {}
+
 template <typename Info>
 void append_renumbered(IdIndex& ids, std::vector<Info>& infos, Column<uint32_t>& column,
                        const IdIndex& new_ids, const std::vector<Info>& new_infos,
@@ -33,7 +42,12 @@ void append_renumbered(IdIndex& ids, std::vector<Info>& infos, Column<uint32_t>&
   for (size_t i = 0; i < numbers.size(); ++i) {
     numbers[i] = ids.intern(new_ids[i]);
     infos.resize(ids.size());
-    if (new_infos[i].listed) infos[numbers[i]] = new_infos[i];
+    Info& info = infos[numbers[i]];
+    if (new_infos[i].listed) {
+      info = new_infos[i];
+    } else if (!info.listed) {
+      fill_in(info, new_infos[i]);
+    }
   }
   const size_t first = column.size();
   column.resize(first + new_column.size());
@@ -163,6 +177,7 @@ Table Table::split_off(size_t first) {
   Table tail;
   for (size_t row = first; row < size(); ++row) {
     tail.image.push_back(tail.intern_image(image_ids[image[row]]));
+    fill_in(tail.images[tail.image.back()], images[image[row]]);
     tail.category.push_back(tail.intern_category(category_ids[category[row]]));
   }
   for_each_value_column(

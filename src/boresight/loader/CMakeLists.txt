@@ -1,2 +1,2 @@
-boresight_module(loader THREADED USES formats image
+boresight_module(loader THREADED USES dataset
   PUBLIC clip_evaluator.h clips.h loader.h sampler.h target.h)

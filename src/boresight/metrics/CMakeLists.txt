@@ -1,1 +1,1 @@
-boresight_module(metrics THREADED USES shapes PUBLIC settings.h)
+boresight_module(metrics THREADED USES dataset PUBLIC settings.h)

@@ -109,6 +109,13 @@ Truth::Truth(Table rows, const Settings& settings, size_t threads) : table(std::
     catalog.categories.push_back({id, name, table.categories[index].group});
   }
 
+  result_classes = ClassLookup(table, setting<std::string>(settings, "result_classes"));
+  category_index.resize(table.categories.size(), kNone);
+  const std::vector<uint32_t> by_index = categories_by_index(table);
+  for (uint32_t index = 0; index < by_index.size(); ++index) {
+    if (by_index[index] != kNone) category_index[by_index[index]] = index;
+  }
+
   objects = RowGroups(table.image, image_slot, table_image.size());
   catalog.in_pixels = std::any_of(table.box.begin(), table.box.end(), [](const auto& box) {
     return std::max({box[0], box[1], box[2], box[3]}) > 2;

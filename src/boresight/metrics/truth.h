@@ -2,6 +2,7 @@
 #pragma once
 
 #include "boresight/core/settings.h"
+#include "boresight/dataset/class_numbers.h"
 #include "boresight/labels/table.h"
 #include "boresight/shapes/shape_kind.h"
 
@@ -32,6 +33,9 @@ struct Truth {
   std::vector<uint32_t> table_image;    ///< For each slot, the table's image.
   std::vector<uint32_t> category_rank;  ///< For each slot, its place in the setting category_ids.
   RowGroups objects;                    ///< By image slot. They include unscored categories.
+  ClassLookup result_classes;           ///< By the setting of that name.
+  /// For each of the table's categories, the class index that means it. kNone if it is not listed.
+  std::vector<uint32_t> category_index;
 
   [[nodiscard]] const ImageInfo& image(size_t slot) const {
     return table.images[table_image[slot]];

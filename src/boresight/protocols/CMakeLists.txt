@@ -1,2 +1,2 @@
-boresight_module(protocols USES formats metrics)
+boresight_module(protocols USES metrics)
 boresight_entries(benchmarks.inc benchmarks)

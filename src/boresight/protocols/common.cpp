@@ -45,6 +45,31 @@ std::vector<std::string> check_pixels(const Truth& truth) {
           truth.table.source)};
 }
 
+void warn_about_cap(const Truth& truth, size_t cap, bool by_category,
+                    std::vector<std::string>& warnings) {
+  size_t crowded = 0;
+  size_t most = 0;
+  size_t fullest = 0;
+  for (size_t slot = 0; slot < truth.catalog.images.size(); ++slot) {
+    if (truth.objects[slot].size() <= cap) continue;
+    std::map<uint32_t, size_t> counts;
+    size_t top = 0;
+    for (const uint32_t row : truth.objects[slot]) {
+      if ((truth.table.flags[row] & kCrowd) == 0 && truth.category_of(row) != kNone)
+        top = std::max(top, ++counts[by_category ? truth.category_of(row) : 0]);
+    }
+    crowded += top > cap ? 1 : 0;
+    if (top > most) fullest = slot;
+    most = std::max(most, top);
+  }
+  if (crowded == 0) return;
+  warnings.push_back(
+      str("{}: image {} has {} objects{}, but only {} detections count, so even a perfect model "
+          "misses some ({} like it). Raise `max_dets`.",
+          truth.table.source, show(truth.catalog.images[fullest]), most,
+          by_category ? " of one category" : "", cap, counted(crowded, "image is", "images are")));
+}
+
 std::string file_sample(const std::filesystem::path& path) {
   if (std::error_code ignored; !is_regular_file(path, ignored)) return {};
   const File file(path, O_RDONLY);

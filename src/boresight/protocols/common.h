@@ -24,6 +24,11 @@ void forget_categories(Table& found);
 /// For the rules that add a pixel to each side: a warning if the boxes are not in pixels.
 [[nodiscard]] std::vector<std::string> check_pixels(const Truth& truth);
 
+/// Adds a warning if an image has more objects to find than `cap` detections could: in one
+/// category if `by_category`, and otherwise in all.
+void warn_about_cap(const Truth& truth, size_t cap, bool by_category,
+                    std::vector<std::string>& warnings);
+
 /// The start and the end of a regular file, for recognising it. Empty for anything else.
 [[nodiscard]] std::string file_sample(const std::filesystem::path& path);
 

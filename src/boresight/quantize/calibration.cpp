@@ -9,7 +9,7 @@
 #include "boresight/core/interrupt.h"
 #include "boresight/core/random.h"
 #include "boresight/core/text.h"
-#include "boresight/infer/image_files.h"
+#include "boresight/dataset/image_files.h"
 
 namespace boresight::detail {
 namespace {

@@ -7,9 +7,9 @@
 #include "boresight/core/input_guard.h"
 #include "boresight/core/parallel.h"
 #include "boresight/core/text.h"
+#include "boresight/dataset/image_files.h"
 #include "boresight/eval/evaluation.h"
 #include "boresight/image/picture_file.h"
-#include "boresight/infer/image_files.h"
 #include "boresight/infer/predict.h"
 #include "boresight/quantize/calibration.h"
 #include "boresight/quantize/latency.h"
@@ -88,7 +88,7 @@ class Quantization {
     if (!options_.images.empty()) {
       Evaluator evaluator(options_.ground_truth, {}, options_.threads);
       for (const ImageFile& file :
-           annotated_images(Evaluation::of(evaluator).truth(), options_.images))
+           find_all_pictures(Evaluation::of(evaluator).truth().table, options_.images))
         held_out.push_back(file.path);
     }
     chosen_ = choose_calibration_images(options_.calibrate, options_.calibration_images, held_out);

@@ -11,10 +11,10 @@
 #include "boresight/core/parallel.h"
 #include "boresight/core/scores_json.h"
 #include "boresight/core/text.h"
+#include "boresight/dataset/image_files.h"
 #include "boresight/formats/coco_writer.h"
 #include "boresight/formats/results.h"
 #include "boresight/infer/backend_name.h"
-#include "boresight/infer/image_files.h"
 
 namespace boresight::detail {
 namespace {

@@ -3,10 +3,10 @@
 #include <cmath>
 
 #include "boresight/core/text.h"
+#include "boresight/dataset/any_format.h"
 #include "boresight/metrics/grid_matcher.h"
 #include "boresight/metrics/grid_summary.h"
 #include "boresight/protocols/common.h"
-#include "boresight/protocols/file_settings.h"
 #include "boresight/protocols/grid_settings.h"
 #include "boresight/protocols/registry.h"
 
@@ -92,6 +92,7 @@ class CocoProtocol : public Protocol {
 
   [[nodiscard]] std::vector<std::string> check(const Truth& truth) const override {
     std::vector<std::string> warnings = kind_.check(truth.scored(), settings_);
+    warn_about_cap(truth, grid_.caps.back(), !grid_.class_agnostic, warnings);
     const size_t marked =
         std::count_if(truth.table.flags.begin(), truth.table.flags.end(),
                       [](uint8_t flags) { return (flags & (kIgnore | kCrowd)) == kIgnore; });

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "boresight/core/text.h"
-#include "boresight/formats/any_format.h"
+#include "boresight/dataset/any_format.h"
 #include "boresight/metrics/grid_matcher.h"
 #include "boresight/metrics/grid_summary.h"
 #include "boresight/protocols/common.h"
@@ -86,12 +86,16 @@ class LvisProtocol : public Protocol {
   }
 
   [[nodiscard]] Table read_truth(const std::filesystem::path& path, size_t threads) const override {
-    return read_coco_truth(Input(path), reading_for(kind_, threads));
+    AnyReading reading = reading_from(settings_);
+    reading.coco = reading_for(kind_, threads);
+    return read_any_truth(path, reading);
   }
 
-  [[nodiscard]] Table read_detections(const std::filesystem::path& path, const Truth& /*truth*/,
+  [[nodiscard]] Table read_detections(const std::filesystem::path& path, const Truth& truth,
                                       size_t threads) const override {
-    return read_coco_results(Input(path), reading_for(kind_, threads, mask_area_));
+    AnyReading reading = reading_from(settings_);
+    reading.coco = reading_for(kind_, threads, mask_area_);
+    return read_any_results(path, &truth.table, reading);
   }
 
   [[nodiscard]] bool stream_detections(const std::filesystem::path& path, const Truth& truth,
@@ -106,6 +110,7 @@ class LvisProtocol : public Protocol {
 
   [[nodiscard]] std::vector<std::string> check(const Truth& truth) const override {
     std::vector<std::string> warnings = kind_.check(truth.scored(), settings_);
+    warn_about_cap(truth, grid_.caps.back(), false, warnings);
     const auto has_negatives = [](const ImageInfo& image) {
       return !image.absent_categories.empty();
     };

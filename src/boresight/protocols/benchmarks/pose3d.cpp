@@ -92,7 +92,7 @@ class PoseProtocol : public Protocol {
   [[nodiscard]] Table read_detections(const std::filesystem::path& path, const Truth& truth,
                                       size_t /*threads*/) const override {
     Table found = read_poses(path, Side::kDetections);
-    if (found.size() != truth.table.size()) {
+    if (!truth.table.source.empty() && found.size() != truth.table.size()) {
       fail("{}: there are {}, but {} in {}; they are paired by their order, so give one for each",
            found.source, counted(found.size(), "pose"), truth.table.size(), truth.table.source);
     }

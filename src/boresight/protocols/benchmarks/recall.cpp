@@ -4,10 +4,10 @@
 
 #include "boresight/core/sum.h"
 #include "boresight/core/text.h"
+#include "boresight/dataset/any_format.h"
 #include "boresight/metrics/box_matcher.h"
 #include "boresight/metrics/mean_ap.h"
 #include "boresight/protocols/common.h"
-#include "boresight/protocols/file_settings.h"
 #include "boresight/protocols/grid_settings.h"
 #include "boresight/protocols/registry.h"
 

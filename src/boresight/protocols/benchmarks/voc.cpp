@@ -1,16 +1,16 @@
 // Pascal VOC AP, at 11 points (2007) and at all points (2010 on), as scored by py-faster-rcnn.
-#include "boresight/formats/voc.h"
-
 #include <algorithm>
 
 #include "boresight/core/text.h"
-#include "boresight/formats/align.h"
+#include "boresight/dataset/align.h"
+#include "boresight/dataset/any_format.h"
+#include "boresight/dataset/class_numbers.h"
+#include "boresight/dataset/formats/voc.h"
 #include "boresight/formats/box_files.h"
 #include "boresight/formats/text_folder.h"
 #include "boresight/metrics/box_matcher.h"
 #include "boresight/metrics/mean_ap.h"
 #include "boresight/protocols/common.h"
-#include "boresight/protocols/file_settings.h"
 #include "boresight/protocols/registry.h"
 
 namespace boresight::detail {
@@ -22,6 +22,9 @@ Id voc_image_of(std::string_view file) { return std::string(stem_of(file)); }
 std::optional<Id> voc_class_of(std::string_view file, const Table& truth) {
   const std::string stem = "_" + std::string(stem_of(file));
   std::optional<Id> best;
+  // Without ground truth, only the development kit's own pattern says that it is a class's file.
+  if (const size_t at = stem.find("_det_"); truth.source.empty() && at != std::string::npos)
+    best = stem.substr(stem.find('_', at + 5) + 1);
   size_t longest = 0;
   for (size_t i = 0; i < truth.categories.size(); ++i) {
     for (const std::string& name : {truth.category_ids[i].str(), truth.categories[i].name}) {
@@ -52,7 +55,7 @@ Table read_class_files(const std::filesystem::path& folder, const std::vector<st
           rows.require(6, 6, "image_id score x1 y1 x2 y2");
           if (category == kNone) category = part.intern_category(classes[file]);
           const Id image = numbered ? Id(rows.integer(0, "image_id")) : Id(std::string(rows[0]));
-          if (truth.image_ids.find(image) == kNone)
+          if (!truth.source.empty() && truth.image_ids.find(image) == kNone)
             rows.refuse(str("image {} is not in the ground truth or its image set; check the split",
                             show(image)));
           part.add_row(part.intern_image(image), category,
@@ -62,6 +65,7 @@ Table read_class_files(const std::filesystem::path& folder, const std::vector<st
         }
       });
   table.boxes_are_corners = true;
+  table.unaligned = table.named_by_file = truth.source.empty();
   return table;
 }
 
@@ -77,8 +81,8 @@ class VocProtocol : public Protocol {
   [[nodiscard]] Traits traits() const override { return {}; }
 
   [[nodiscard]] Table read_truth(const std::filesystem::path& path, size_t threads) const override {
-    if (!find_voc_annotations(path).empty())
-      return read_voc_annotations(path, threads, setting<std::string>(settings_, "split"));
+    if (const Location location(path); holds_voc(location))
+      return read_voc_dataset(location, Side::kTruth, reading_from(settings_, threads), nullptr);
     if (const std::vector<std::string> files = text_files(path); !files.empty()) {
       Table table = read_box_files(path, files, Side::kTruth, threads, voc_image_of);
       table.named_by_file = true;
@@ -101,6 +105,8 @@ class VocProtocol : public Protocol {
     if (!files.empty()) {
       Table found = read_box_files(path, files, Side::kDetections, threads, voc_image_of);
       if (!in_fractions(found)) {
+        found.unaligned = found.named_by_file = truth.table.source.empty();
+        if (found.unaligned) return found;
         align_images(found, truth.table);
         const bool numbered =
             !truth.table.categories.empty() && !truth.table.category_ids[0].is_text();

@@ -1,0 +1,2 @@
+boresight_module(dataset THREADED USES formats)
+boresight_entries(formats.inc formats)
