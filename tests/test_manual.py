@@ -104,6 +104,14 @@ def face_files(folder):
     faces.write_ultraface(folder / "faces.onnx")
 
 
+def label_map_files(folder):
+    files = dict.fromkeys(["annotations", "labels"], "semantic/truth")
+    files |= dict.fromkeys(["predictions", "segmentations"], "semantic/prediction")
+    for name, source in {"panoptic_val2017": "gt", "panoptic_results": "pred"}.items():
+        files |= {name + end: f"panoptic/{source}{end}" for end in ("", ".json")}
+    put(folder, {name: FIXTURES / "segmentation" / source for name, source in files.items()})
+
+
 def run_files(folder):
     put(folder, {"runs/first": FIXTURES / "run_v1"})
 
@@ -120,6 +128,7 @@ STAND_INS = {
     "protocols.md": [benchmark_files],
     "quantize.md": [model_files],
     "scoring.md": [coco_files],
+    "segmentation.md": [label_map_files],
     "training.md": [run_files],
 }
 
@@ -142,7 +151,9 @@ def test_every_command_runs(page, tmp_path):
         assert done.returncode == 0, f"{command}\n{done.stderr}"
 
 
-@pytest.mark.parametrize("page", ["README.md", "scoring.md", "analysis.md", "annotations.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "scoring.md", "segmentation.md", "analysis.md", "annotations.md"]
+)
 def test_python_that_needs_only_the_demo_runs(page, tmp_path):
     coco_files(tmp_path / "demo" if page == "analysis.md" else tmp_path)
     code = "\n".join(blocks(page, "python"))

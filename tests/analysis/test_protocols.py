@@ -69,7 +69,8 @@ def test_no_protocol_is_left_out():
     with pytest.raises(boresight.InvalidInput) as refusal:
         boresight.Evaluator(boresight.GroundTruth(), protocol="?")
     listed = re.search(r"(?:[\w-]+, ){5,}[\w-]+", str(refusal.value))[0]
-    assert sorted(listed.split(", ")) == sorted(PROTOCOLS)
+    of_label_maps = ["panoptic", "semantic", "surface"]  # tests/segmentation has these.
+    assert sorted(listed.split(", ")) == sorted([*PROTOCOLS, *of_label_maps])
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)

@@ -71,6 +71,15 @@ void bind_core(nb::module_& module) {
       .def_prop_ro(
           "scores", [](const Scores& self) { return array_view(self.scores); },
           nb::rv_policy::automatic, "The confidence at which each value of `precision` is reached.")
+      .def_prop_ro(
+          "confusion",
+          [](const Scores& self) -> std::optional<nb::ndarray<nb::numpy, int64_t>> {
+            const Array& matrix = self.confusion;
+            if (matrix.shape.empty()) return std::nullopt;
+            return to_numpy(std::vector<int64_t>(matrix.values.begin(), matrix.values.end()),
+                            matrix.shape);
+          },
+          nb::rv_policy::automatic, "For semantic: pixels by [true class, predicted class].")
       .def(
           "__getitem__",
           [](const Scores& self, std::string_view name) {

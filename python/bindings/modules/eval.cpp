@@ -1,4 +1,5 @@
 #include "bindings/annotations.h"
+#include "bindings/label_maps.h"
 #include "boresight/core/text.h"
 #include "boresight/eval/evaluation.h"
 
@@ -89,6 +90,8 @@ void bind_eval(nb::module_& module) {
       .def("__setstate__", [](Evaluator& self, const nb::bytes& state) {
         new (&self) Evaluator(Evaluator::from_bytes(view_of(state)));
       });
+
+  def_label_maps(evaluator);
 
   module.def(
       "evaluate",

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "boresight/core/parallel.h"
 #include "boresight/core/random.h"
@@ -23,6 +24,13 @@ Sample::Sample(const Evaluator& evaluator, Missing missing) {
   }
   if (!recipe().terms.empty())
     reweighter_.emplace(Summary{header_.catalog, images(), {}, threads()}, recipe(), lanes());
+}
+
+void Sample::keep_classes_of(const Sample& other) {
+  std::set<Id> shared;
+  for (const ClassScores& row : other.scores_.per_class) shared.insert(row.id);
+  std::erase_if(scores_.per_class,
+                [&](const ClassScores& row) { return !shared.contains(row.id); });
 }
 
 Resampled Sample::weighted(std::span<const uint32_t> weights) const {
@@ -48,8 +56,13 @@ Resampled Sample::summarize(std::span<const ImageMatches* const> images) const {
                                                   : evaluation_->protocol().summarize(summary);
   Resampled result;
   for (const Metric& metric : scores.metrics) result.metrics.push_back(metric.value.value_or(NAN));
-  for (const ClassScores& row : scores.per_class)
-    result.classes.push_back(row.metrics.front().value.value_or(NAN));
+  // Where classes are found in the images, a draw may lack some. They are then in order of id.
+  auto drawn = scores.per_class.begin();
+  for (const ClassScores& row : scores_.per_class) {
+    while (drawn != scores.per_class.end() && drawn->id < row.id) ++drawn;
+    const bool is_drawn = drawn != scores.per_class.end() && drawn->id == row.id;
+    result.classes.push_back(is_drawn ? (drawn++)->metrics.front().value.value_or(NAN) : NAN);
+  }
   return result;
 }
 

@@ -24,6 +24,9 @@ class Sample {
   /// "image" or "video".
   [[nodiscard]] std::string unit_name() const { return by_video_ ? "video" : "image"; }
 
+  /// Drops the classes that `other` lacks, where a protocol finds its classes in the images.
+  void keep_classes_of(const Sample& other);
+
   /// The scores when image i counts `weights[i]` times. These three are thread-safe.
   [[nodiscard]] Resampled weighted(std::span<const uint32_t> weights) const;
   /// The same, the slow way: the protocol is given each image that many times.

@@ -1,11 +1,13 @@
 #include "boresight/analysis/compare.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 
 #include "boresight/analysis/bootstrap.h"
 #include "boresight/core/parallel.h"
 #include "boresight/core/text.h"
+#include "boresight/protocols/map_protocol.h"
 
 namespace boresight::detail {
 namespace {
@@ -31,6 +33,28 @@ void warn_if_few(std::vector<std::string>& warnings, size_t units, const std::st
                          counted(units, unit), kFewUnits));
 }
 
+// The fingerprint does not cover label maps, which are read only as they are scored.
+void require_same_maps(const Sample& a, const Sample& b) {
+  const auto state_of = [](const Sample& sample, size_t i) {
+    return dynamic_cast<const MapState*>(sample.images()[i]->state.get());
+  };
+  if ((a.images().empty() || state_of(a, 0) == nullptr) &&
+      (b.images().empty() || state_of(b, 0) == nullptr))
+    return;
+  if (a.units() != b.units()) {
+    fail("A and B were given different images ({} and {}); add the same images to both",
+         a.units().size(), b.units().size());
+  }
+  for (size_t i = 0; i < a.images().size(); ++i) {
+    const MapState* const first = state_of(a, i);
+    const MapState* const second = state_of(b, i);
+    if (first != nullptr && second != nullptr && first->truth_digest == second->truth_digest)
+      continue;
+    fail("A and B were scored against different ground truth for image {}; give both the same",
+         show(a.units()[i]));
+  }
+}
+
 void require_comparable(const Sample& a, const Sample& b) {
   for (const auto& [one, other] : {std::pair(&a, &b), std::pair(&b, &a)}) {
     const Settings& others = other->header().settings;
@@ -52,6 +76,7 @@ void require_comparable(const Sample& a, const Sample& b) {
     fail("A and B were given different images ({} and {}); add the same images to both",
          slots(a).size(), slots(b).size());
   }
+  require_same_maps(a, b);
 }
 
 // A warning that both have is about the ground truth, or is as true of one as of the other.
@@ -83,9 +108,29 @@ Change change_of(const Metric& a, const Metric& b, const std::vector<double>& di
   return change;
 }
 
-// The units that hold each category's objects. Empty if the matches do not tell.
-std::vector<size_t> units_by_class(const Sample& sample, const std::vector<uint32_t>& unit_of) {
-  if (sample.recipe().views.empty() || sample.recipe().class_agnostic) return {};
+// Calls `take(unit, scores)` with each unit's scores alone, from many threads.
+void score_each_unit(const Sample& sample, const std::vector<uint32_t>& unit_of, size_t units,
+                     const auto& take) {
+  std::vector<std::vector<const ImageMatches*>> images(units);
+  for (size_t i = 0; i < unit_of.size(); ++i) images[unit_of[i]].push_back(sample.images()[i]);
+  parallel_for(units, sample.threads(),
+               [&](size_t unit, size_t) { take(unit, sample.summarize(images[unit])); });
+}
+
+// The units that hold each category's objects or, without objects, in which it has a score. Empty
+// if the matches do not tell.
+std::vector<size_t> units_by_class(const Sample& sample, const std::vector<uint32_t>& unit_of,
+                                   size_t units) {
+  if (sample.recipe().class_agnostic || sample.scores().per_class.empty()) return {};
+  if (sample.recipe().views.empty()) {
+    std::vector<std::atomic<size_t>> counts(sample.scores().per_class.size());
+    score_each_unit(sample, unit_of, units, [&](size_t, const Resampled& own) {
+      for (size_t i = 0; i < counts.size(); ++i) {
+        if (!std::isnan(own.classes[i])) ++counts[i];
+      }
+    });
+    return {counts.begin(), counts.end()};
+  }
   std::vector<std::pair<uint32_t, uint32_t>> pairs;
   for (size_t i = 0; i < unit_of.size(); ++i) {
     for_each_object(*sample.images()[i], words_for(sample.lanes()),
@@ -128,12 +173,9 @@ std::vector<double> mistakes_by_unit(const Sample& sample, const std::vector<uin
 
 std::vector<double> headline_by_unit(const Sample& sample, const std::vector<uint32_t>& unit_of,
                                      size_t units) {
-  std::vector<std::vector<const ImageMatches*>> images(units);
-  for (size_t i = 0; i < unit_of.size(); ++i) images[unit_of[i]].push_back(sample.images()[i]);
   std::vector<double> values(units);
-  parallel_for(units, sample.threads(), [&](size_t unit, size_t) {
-    values[unit] = sample.summarize(images[unit]).metrics.front();
-  });
+  score_each_unit(sample, unit_of, units,
+                  [&](size_t unit, const Resampled& own) { values[unit] = own.metrics.front(); });
   return values;
 }
 
@@ -180,9 +222,11 @@ Intervals intervals(const Evaluator& evaluator, const BootstrapOptions& options)
 
 Comparison compare(const Evaluator& a, const Evaluator& b, const BootstrapOptions& options) {
   using namespace detail;
-  const Sample first(a, options.missing);
-  const Sample second(b, options.missing);
+  Sample first(a, options.missing);
+  Sample second(b, options.missing);
   require_comparable(first, second);
+  first.keep_classes_of(second);
+  second.keep_classes_of(first);
   const Bootstrap bootstrap({&first, &second}, options);
   const std::vector<Resampled> resamples = bootstrap.run();
   const Scores& before = first.scores();
@@ -198,7 +242,7 @@ Comparison compare(const Evaluator& a, const Evaluator& b, const BootstrapOption
                                        column_of(resamples, &Resampled::metrics, i),
                                        options.confidence, result.units));
   }
-  const std::vector<size_t> support = units_by_class(first, bootstrap.unit_of(0));
+  const std::vector<size_t> support = units_by_class(first, bootstrap.unit_of(0), result.units);
   for (size_t i = 0; i < before.per_class.size(); ++i) {
     const ClassScores& row = before.per_class[i];
     Change change = change_of(row.metrics.front(), after.per_class.at(i).metrics.front(),

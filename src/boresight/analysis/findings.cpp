@@ -5,11 +5,10 @@
 
 #include "boresight/analysis/matched.h"
 #include "boresight/core/parallel.h"
+#include "boresight/core/text.h"
 
 namespace boresight::detail {
 namespace {
-
-constexpr size_t kConfusionsKept = 20;
 
 // The envelope's height at each step of recall, as far as the curve gets.
 std::vector<double> envelope_of(std::span<const Claim> ranked, uint64_t objects) {
@@ -58,12 +57,42 @@ std::vector<WorkingPoint> sweep_of(std::span<const Claim> ranked, const WorkingP
   return sweep;
 }
 
+std::vector<LoneScore> lowest_scores(const Evaluation& scored, const Matched& matched,
+                                     size_t count) {
+  std::vector<std::optional<double>> values(matched.images.size());
+  parallel_for(values.size(), scored.threads(), [&](size_t i, size_t) {
+    const Summary alone{scored.catalog(), {&matched.images[i], 1}, matched.images[i]->profile};
+    const auto& joined = matched.recipe.summarize_joined;
+    values[i] = (joined ? joined(alone) : scored.protocol().summarize(alone)).metrics.front().value;
+  });
+  std::vector<LoneScore> lowest;
+  for (size_t i = 0; i < values.size(); ++i) {
+    const uint32_t slot = matched.images[i]->slot;
+    if (!values[i] || *values[i] == 1) continue;
+    lowest.push_back(
+        {matched.ids[i], slot == kNone ? "" : scored.truth().image(slot).file_name, *values[i]});
+  }
+  std::ranges::stable_sort(lowest, {}, &LoneScore::value);
+  lowest.resize(std::min(lowest.size(), count));
+  return lowest;
+}
+
 }  // namespace
+
+Findings::Findings(Evaluation& scored, const std::filesystem::path& results, size_t worst_count)
+    : truth(scored.truth()), results_source(printable(results.native())) {
+  scored.add_file(results);
+  scores = scored.compute(Missing::kError);
+  const Matched matched(scored, Missing::kError);
+  images = matched.images.size();
+  lowest = lowest_scores(scored, matched, worst_count);
+}
 
 Findings::Findings(Evaluation& scored, Table results, size_t worst_count)
     : truth(scored.truth()), recipe(scored.protocol().recipe(scored.catalog())) {
   const Protocol& protocol = scored.protocol();
   const size_t threads = scored.threads();
+  results_source = results.source;
   scored.add(results, Shard());
   scores = scored.compute(Missing::kEmpty);
   Tally unused;
@@ -72,7 +101,10 @@ Findings::Findings(Evaluation& scored, Table results, size_t worst_count)
   const Matched matched(scored, Missing::kEmpty);
   const std::vector<const ImageMatches*>& matches = matched.images;
   images = matches.size();
-  if (recipe.views.empty()) return;
+  if (recipe.views.empty()) {
+    if (recipe.summarize_joined) lowest = lowest_scores(scored, matched, worst_count);
+    return;
+  }
 
   const LaneReader reader({&recipe.views.front().lane, 1}, matched.lanes);
   const std::vector<Claim> pooled = reader.pooled(matches);

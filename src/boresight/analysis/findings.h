@@ -9,6 +9,7 @@ namespace boresight::detail {
 
 /// Curves are drawn at this many even steps of recall, both ends included.
 inline constexpr size_t kCurvePoints = 101;
+inline constexpr size_t kConfusionsKept = 20;
 
 struct ClassFindings {
   WorkingPoint best;
@@ -22,13 +23,23 @@ struct WorstImage {
   DiagnosedImage contents;  ///< Empty where the protocol has no similarity.
 };
 
+/// An image or a video, and the headline metric on it alone.
+struct LoneScore {
+  Id id;
+  std::string file_name;
+  double value = 0;
+};
+
 struct Findings {
   /// Adds `results` to `scored`, which must be empty, and keeps a reference to its truth.
   Findings(Evaluation& scored, Table results, size_t worst_count);
+  /// Likewise for a file or folder of label maps.
+  Findings(Evaluation& scored, const std::filesystem::path& results, size_t worst_count);
 
   const Truth& truth;
   Recipe recipe;
   Scores scores;
+  std::string results_source;
   std::optional<Intake> found;
   size_t images = 0;  ///< Or videos, if the recipe joins their frames.
 
@@ -39,6 +50,9 @@ struct Findings {
   std::optional<Losses> losses;
   std::vector<Confusion> confusions;
   std::vector<WorstImage> worst;
+
+  /// In place of `worst`, for label maps and for videos without ranked detections.
+  std::vector<LoneScore> lowest;
 };
 
 /// `images` may be empty.

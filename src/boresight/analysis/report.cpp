@@ -1,6 +1,8 @@
 #include "boresight/analysis/report.h"
 
+#include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "boresight/analysis/gallery.h"
 #include "boresight/core/text.h"
@@ -47,6 +49,30 @@ void write_by_class(JsonWriter& json, const Findings& findings, const auto& writ
   json.end_object();
 }
 
+void write_confusion(JsonWriter& json, const std::string& truth, const std::string& found,
+                     uint64_t count, double of) {
+  json.begin_object().key("truth").value(truth).key("predicted").value(found);
+  json.key("count").value(count).key("share").value(static_cast<double>(count) / of).end_object();
+}
+
+// The largest cells off the diagonal of a matrix of pixels, whose classes are named by number.
+void write_pixel_confusions(JsonWriter& json, const Array& matrix) {
+  const std::span<const double> pixels = matrix.values;
+  if (pixels.empty()) return;
+  const size_t classes = matrix.shape[0];
+  std::vector<size_t> cells;
+  for (size_t cell = 0; cell < pixels.size(); ++cell) {
+    if (pixels[cell] > 0 && cell / classes != cell % classes) cells.push_back(cell);
+  }
+  std::ranges::stable_sort(cells, [&](size_t a, size_t b) { return pixels[a] > pixels[b]; });
+  cells.resize(std::min(cells.size(), kConfusionsKept));
+  for (const size_t cell : cells) {
+    const std::span<const double> row = pixels.subspan(cell / classes * classes, classes);
+    write_confusion(json, std::to_string(cell / classes), std::to_string(cell % classes),
+                    static_cast<uint64_t>(pixels[cell]), std::reduce(row.begin(), row.end()));
+  }
+}
+
 std::string json_of(const Findings& findings, const Scores& scores) {
   std::string members = scores.to_json();
   members.pop_back();  // The object stays open.
@@ -74,13 +100,15 @@ std::string json_of(const Findings& findings, const Scores& scores) {
   }
   json.key("confusions").begin_array();
   for (const auto& [truth, found, objects] : findings.confusions) {
-    json.begin_object().key("truth").value(class_name(findings, truth));
-    json.key("predicted").value(class_name(findings, found)).key("count").value(objects);
-    json.key("share").value(static_cast<double>(objects) /
-                            static_cast<double>(findings.classes[truth].best.objects));
-    json.end_object();
+    write_confusion(json, class_name(findings, truth), class_name(findings, found), objects,
+                    static_cast<double>(findings.classes[truth].best.objects));
   }
+  write_pixel_confusions(json, scores.confusion);
   json.end_array().key("worst_images").begin_array();
+  for (const LoneScore& image : findings.lowest) {
+    json.begin_object().key("id").value(image.id).key("file_name").value(image.file_name);
+    json.key(scores.metrics.front().name).value(image.value).end_object();
+  }
   for (const WorstImage& image : findings.worst) {
     json.begin_object().key("id").value(image.id).key("file_name").value(image.info.file_name);
     write_counts(json, image.counts);
@@ -116,14 +144,13 @@ void write_curve(JsonWriter& json, std::span<const double> heights) {
 
 // What only the page needs.
 void write_drawings(JsonWriter& json, const Findings& findings) {
-  const auto base_name = [](const Table& table) {
-    const std::filesystem::path path = table.source;
+  const auto base_name = [](const std::filesystem::path& path) {
     return (path.has_filename() ? path : path.parent_path()).filename().string();
   };
   json.key("version").value(version()).key("images").value(findings.images);
   json.key("unit").value(findings.recipe.join ? "video" : "image");
-  json.key("truth").value(base_name(findings.truth.table));
-  json.key("results").value(base_name(findings.found->table));
+  json.key("truth").value(base_name(findings.truth.table.source));
+  json.key("results").value(base_name(findings.results_source));
   json.key("base").value(findings.losses ? findings.losses->base : std::nullopt);
   json.key("views").begin_array();
   for (const Recipe::View& view : findings.recipe.views) json.value(view.name);
@@ -194,6 +221,8 @@ Report report(const std::variant<std::filesystem::path, GroundTruth>& ground_tru
       [&](const auto& truth) { return Evaluator(truth, settings, options.threads); }, ground_truth);
   Evaluation& scored = Evaluation::of(evaluator);
   const auto* const path = std::get_if<std::filesystem::path>(&results);
+  if (path != nullptr && scored.map_protocol() != nullptr)
+    return report_of(Findings(scored, *path, options.worst), options.images);
   Table found = path != nullptr
                     ? scored.protocol().read_detections(*path, scored.truth(), scored.threads())
                     : Table::of(std::get<Detections>(results));

@@ -30,6 +30,14 @@ void detail::write_score_members(JsonWriter& json, const Scores& scores) {
   }
   json.end_object().key("warnings").array(scores.warnings);
   if (!scores.notes.empty()) json.key("notes").array(scores.notes);
+  if (scores.confusion.shape.empty()) return;
+  const size_t classes = scores.confusion.shape[0];
+  json.key("confusion").begin_array();
+  for (size_t row = 0; row < classes; ++row) {
+    const std::span<const double> pixels = scores.confusion.values.subspan(row * classes, classes);
+    json.array(std::vector<int64_t>(pixels.begin(), pixels.end()));
+  }
+  json.end_array();
 }
 
 std::string Scores::to_json() const {

@@ -48,6 +48,7 @@ struct Scores {
   /// What was decided or passed over in reading the files, such as the split. None is a problem.
   std::vector<std::string> notes;
   std::vector<ClassScores> per_video;  ///< Tracking: each sequence's metrics.
+  Array confusion;                     ///< Semantic: pixels by [true class, predicted class].
 
   /// Throws InvalidInput, listing the names, if there is no such metric.
   [[nodiscard]] const Metric& metric(std::string_view name) const;
@@ -55,7 +56,8 @@ struct Scores {
     return metric(name).value;
   }
 
-  /// One object: protocol, metrics, per_class, warnings and, where there are any, stats and notes.
+  /// One object: protocol, metrics, per_class, warnings and, where there are any, stats, notes and
+  /// confusion.
   [[nodiscard]] std::string to_json() const;
 };
 

@@ -29,6 +29,7 @@ Evaluation::Evaluation(const ProtocolSpec& spec, const Settings& settings, int t
   for (const SettingSpec& declared : spec.settings) {
     if (declared.kind == SettingSpec::kPath) header_.settings.erase(declared.name);
   }
+  if (map_protocol() != nullptr) settings_.erase("iou_type");  // There it names no kind of shape.
 }
 
 Evaluation::Evaluation(const std::filesystem::path& truth, const Settings& settings, int threads)
@@ -44,6 +45,7 @@ Evaluation::Evaluation(Table truth, const Settings& settings, int threads)
 
 Evaluation::Evaluation(State state, int threads)
     : Evaluation(choose_protocol(state.header.settings), state.header.settings, threads) {
+  if (map_protocol() != nullptr && state.header.catalog.images.empty()) expect_true_arrays();
   header_ = std::move(state.header);
   tally_ = std::move(state.tally);
   blanks_ = std::move(state.blanks);
@@ -128,6 +130,7 @@ void Evaluation::add(std::vector<Table> tables) {
 }
 
 void Evaluation::add_file(const std::filesystem::path& results, Shard shard) {
+  if (map_protocol() != nullptr) return add_map_files(results, shard);
   const std::scoped_lock lock(mutex_);
   refuse_archive(results);
   Tally tally;
@@ -199,6 +202,8 @@ void Evaluation::merge(State state) {
 
 std::vector<const ImageMatches*> Evaluation::matches(Missing missing) {
   const std::scoped_lock lock(mutex_);
+  if (map_protocol() != nullptr && missing == Missing::kWarn) missing = Missing::kSkip;
+  if (map_protocol() != nullptr && missing == Missing::kEmpty) missing = Missing::kError;
   const std::vector<uint32_t> absent =
       missing == Missing::kSkip ? std::vector<uint32_t>() : absent_slots();
   if (!absent.empty() && missing == Missing::kError) {
@@ -234,6 +239,10 @@ Scores Evaluation::compute(Missing missing) {
   const Summary summary{catalog(), images, total_profile(images), threads_};
   Scores scores = protocol_->summarize(summary);
   scores.protocol = setting<std::string>(settings_, "protocol");
+  if (map_protocol() != nullptr) {
+    describe_maps(summary, missing, scores);
+    return scores;
+  }
 
   std::vector<std::string> warnings = catalog().warnings;
   extend(warnings, tally_.warnings);

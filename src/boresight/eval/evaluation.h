@@ -11,6 +11,9 @@
 
 namespace boresight::detail {
 
+class MapProtocol;
+struct MapPair;
+
 /// Every `count`-th image in order of id, from the `index`-th on.
 struct Shard {
   size_t index = 0;
@@ -22,6 +25,8 @@ class Evaluation {
   Evaluation(const std::filesystem::path& truth, const Settings& settings, int threads);
   Evaluation(Table truth, const Settings& settings, int threads);
   Evaluation(State state, int threads);
+  /// For label maps whose truth comes with each prediction.
+  Evaluation(const Settings& settings, int threads);
 
   [[nodiscard]] static Evaluation& of(const Evaluator& evaluator) { return *evaluator.evaluation_; }
 
@@ -31,6 +36,8 @@ class Evaluation {
   /// All of the tables, or if one is refused, none.
   void add(std::vector<Table> tables);
   void add_file(const std::filesystem::path& results, Shard shard = {});
+  /// An id for each. All of them, or if one is refused, none.
+  void add_maps(std::span<const Id> ids, std::span<const LabelMaps> maps);
   void reset();
   [[nodiscard]] std::string to_bytes();
   void merge(State state);
@@ -42,6 +49,8 @@ class Evaluation {
   [[nodiscard]] std::vector<Id> unknown_images();
 
   [[nodiscard]] const Protocol& protocol() const { return *protocol_; }
+  /// Null unless the protocol compares label maps.
+  [[nodiscard]] const MapProtocol* map_protocol() const;
   [[nodiscard]] const Settings& settings() const { return settings_; }
   [[nodiscard]] const Catalog& catalog() const { return header_.catalog; }
   /// Throws InvalidInput if this came from bytes.
@@ -69,6 +78,12 @@ class Evaluation {
   /// The slots that were never added. Each then has an entry in `blanks_`.
   std::vector<uint32_t> absent_slots();
   [[nodiscard]] const StateHeader& header();
+
+  // For label maps, in map_evaluation.cpp.
+  void expect_true_arrays();
+  void add_map_files(const std::filesystem::path& results, Shard shard);
+  [[nodiscard]] ImageMatches score_maps(const MapPair& pair, uint32_t slot) const;
+  void describe_maps(const Summary& summary, Missing missing, Scores& scores) const;
 
   Settings settings_;
   std::unique_ptr<Protocol> protocol_;

@@ -16,6 +16,10 @@ Evaluator::Evaluator(const std::filesystem::path& ground_truth, const Settings& 
 Evaluator::Evaluator(const GroundTruth& ground_truth, const Settings& settings, int threads)
     : Evaluator(std::make_unique<Evaluation>(detail::Table::of(ground_truth), settings, threads)) {}
 
+Evaluator Evaluator::for_label_maps(const Settings& settings, int threads) {
+  return Evaluator(std::make_unique<Evaluation>(settings, threads));
+}
+
 Evaluator Evaluator::from_bytes(std::string_view state, int threads) {
   return Evaluator(
       std::make_unique<Evaluation>(detail::read_state(state, "the evaluator's state"), threads));
@@ -30,6 +34,10 @@ void Evaluator::add(const Id& image_id, const Instances& found) {
 }
 
 void Evaluator::add(const Detections& found) { evaluation_->add(detail::Table::of(found)); }
+
+void Evaluator::add_label_maps(const Id& image_id, const LabelMaps& maps) {
+  evaluation_->add_maps({&image_id, 1}, {&maps, 1});
+}
 
 void Evaluator::add_file(const std::filesystem::path& results) { evaluation_->add_file(results); }
 

@@ -9,6 +9,7 @@
 #include "boresight/core/error.h"
 #include "boresight/core/scores.h"
 #include "boresight/core/settings.h"
+#include "boresight/image/label_array.h"
 #include "boresight/labels/labels.h"
 
 namespace boresight {
@@ -17,7 +18,8 @@ namespace detail {
 class Evaluation;
 }
 
-/// What to do about images of the ground truth that were never added.
+/// What to do about images of the ground truth that were never added. The protocols of label maps
+/// cannot score them as empty: there kWarn leaves them out, and kEmpty throws.
 enum class Missing {
   kWarn,   ///< Score them as having no detections, with a warning.
   kEmpty,  ///< The same, without the warning.
@@ -36,6 +38,8 @@ class Evaluator {
                      int threads = 0);
   explicit Evaluator(const GroundTruth& ground_truth, const Settings& settings = {},
                      int threads = 0);
+  /// For semantic, surface and panoptic, when each image's truth comes with its prediction.
+  [[nodiscard]] static Evaluator for_label_maps(const Settings& settings, int threads = 0);
   /// From to_bytes(). It can merge and compute but not add, for the bytes hold no ground truth.
   [[nodiscard]] static Evaluator from_bytes(std::string_view state, int threads = 0);
 
@@ -46,7 +50,10 @@ class Evaluator {
   /// All of one image's detections, or none.
   void add(const Id& image_id, const Instances& found = {});
   void add(const Detections& found);
-  /// A file or folder of results. An image that it does not mention has no detections.
+  /// One image or volume, under semantic, surface or panoptic.
+  void add_label_maps(const Id& image_id, const LabelMaps& maps);
+  /// A file or folder of results. An image that it does not mention has no detections, but a
+  /// label map that it lacks is an error.
   void add_file(const std::filesystem::path& results);
 
   /// Forgets the detections and keeps the ground truth, for the next epoch.

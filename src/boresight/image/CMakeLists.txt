@@ -1,2 +1,3 @@
-boresight_module(image USES core LIBRARIES third::highway third::jpeg third::png third::tiff
-                 third::webp PUBLIC image.h)
+boresight_module(image USES core io
+  LIBRARIES third::deflate third::highway third::jpeg third::png third::tiff third::webp third::zlib
+  PUBLIC image.h label_array.h)

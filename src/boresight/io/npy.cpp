@@ -30,44 +30,55 @@ std::vector<double> to_row_major(const NumberArray& array) {
   return values;
 }
 
+void require_npy(bool sound, const std::string& name) {
+  if (!sound)
+    fail("{}: this .npy file is damaged or cut short; write it again with numpy.save", name);
+}
+
 }  // namespace
 
-NumberArray parse_npy(std::string_view bytes, const std::string& name) {
-  const auto require = [&](bool sound) {
-    if (!sound)
-      fail("{}: this .npy file is damaged or cut short; write it again with numpy.save", name);
-  };
-  require(bytes.size() >= 12 && bytes.starts_with(kNpyMagic));
-  ByteReader length(bytes.substr(8), name);
-  const size_t start = bytes[6] == 1 ? 10 : 12;
-  const size_t header_size = bytes[6] == 1 ? length.number<uint16_t>() : length.number<uint32_t>();
-  require(start + header_size <= bytes.size());
-  const std::string_view header = bytes.substr(start, header_size);
-  std::string data(bytes.substr(start + header_size));
+size_t npy_data_offset(std::string_view prefix) {
+  ByteReader length(prefix.substr(8), {});
+  return prefix[6] == 1 ? size_t{10} + length.number<uint16_t>()
+                        : size_t{12} + length.number<uint32_t>();
+}
 
-  const std::string_view type = npy_value(header, "'descr'");  // As in '<f4'.
-  require(type.size() >= 5);
-  const size_t size = type[4] == '\'' && type[3] >= '1' && type[3] <= '8' ? type[3] - '0' : 0;
-  for (size_t at = 0; type[1] == '>' && size > 0 && at + size <= data.size(); at += size)
-    std::reverse(data.begin() + at, data.begin() + at + size);
-  auto values = unpack_numbers(data, type[2] == 'b' ? 'u' : type[2], size);
-  if (!values) {
+NpyHeader parse_npy_header(std::string_view bytes, const std::string& name) {
+  require_npy(bytes.size() >= kNpyPrefixSize && bytes.starts_with(kNpyMagic) &&
+                  npy_data_offset(bytes) <= bytes.size(),
+              name);
+  const std::string_view text =
+      bytes.substr(0, npy_data_offset(bytes)).substr(bytes[6] == 1 ? 10 : 12);
+  const std::string_view type = npy_value(text, "'descr'");  // As in '<f4'.
+  const std::string_view shape = npy_value(text, "'shape'");
+  require_npy(type.size() >= 5 && shape.starts_with('('), name);
+  NpyHeader header{type[2] == 'b' ? 'u' : type[2],
+                   type[4] == '\'' && type[3] >= '1' && type[3] <= '8' ? type[3] - size_t{'0'} : 0,
+                   type[1] == '>', npy_value(text, "'fortran_order'").starts_with("True")};
+  if (!unpack_numbers({}, header.kind, header.size)) {
     fail("{}: the array's type is {}; save it as float32 or float64", name,
          quote(type.substr(0, type.find(','))));
   }
-
-  NumberArray array{{}, std::move(*values)};
-  const std::string_view shape = npy_value(header, "'shape'");
-  require(shape.starts_with('('));
-  double count = 1;
   for (const std::string& side : split(shape.substr(1, shape.find(')') - 1), ',')) {
     if (side.empty()) continue;
-    size_t& parsed = array.shape.emplace_back();
-    require(std::from_chars(side.data(), side.data() + side.size(), parsed).ec == std::errc());
-    count *= static_cast<double>(parsed);
+    size_t& parsed = header.shape.emplace_back();
+    require_npy(std::from_chars(side.data(), side.data() + side.size(), parsed).ec == std::errc(),
+                name);
   }
-  require(count == static_cast<double>(array.values.size()));
-  if (npy_value(header, "'fortran_order'").starts_with("True")) array.values = to_row_major(array);
+  return header;
+}
+
+NumberArray parse_npy(std::string_view bytes, const std::string& name) {
+  const NpyHeader header = parse_npy_header(bytes, name);
+  const size_t size = header.size;
+  std::string data(bytes.substr(npy_data_offset(bytes)));
+  for (size_t at = 0; header.big_endian && at + size <= data.size(); at += size)
+    std::reverse(data.begin() + at, data.begin() + at + size);
+  NumberArray array{header.shape, unpack_numbers(data, header.kind, size).value()};
+  double count = 1;
+  for (const size_t side : array.shape) count *= static_cast<double>(side);
+  require_npy(count == static_cast<double>(array.values.size()), name);
+  if (header.fortran_order) array.values = to_row_major(array);
   return array;
 }
 

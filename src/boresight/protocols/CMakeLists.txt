@@ -1,2 +1,2 @@
-boresight_module(protocols USES metrics)
+boresight_module(protocols USES metrics segmentation)
 boresight_entries(benchmarks.inc benchmarks)

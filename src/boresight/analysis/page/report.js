@@ -245,6 +245,7 @@ function showClasses() {
 
 function showConfusions() {
   $("#confusions").hidden = report.confusions.length === 0;
+  if (!best) $("#confusions .note").textContent = "Pixels given another class.";
   for (const { truth, predicted, count, share } of report.confusions) {
     const cells = [truth, predicted, whole(count), `${(100 * share).toFixed(1)}%`];
     $("#confusions tbody").append(html("tr", {}, ...cells.map((text) => html("td", { title: text }, text))));
@@ -301,12 +302,14 @@ function pictureOf({ jpeg, width, height, mask_step: step, objects, detections }
 function showWorst() {
   $("#worst").hidden = report.worst_images.length === 0;
   $("#worst h2").textContent = `Worst ${data.unit}s`;
-  $("#worst .note").textContent = "The most mistakes at the best threshold. " +
+  const [headline] = Object.keys(report.metrics);
+  $("#worst .note").textContent = !best ? `The lowest ${headline}, with each scored alone.` : "The most mistakes at the best threshold. " +
     (data.gallery ? "Click to enlarge, or point at a box." : report.errors ? "Pass --images to see them." : "");
   report.worst_images.forEach((image, i) => {
     const name = image.file_name || `${data.unit} ${image.id}`;
     const caption = html("figcaption", { class: "note" }, html("b", { title: name }, name),
-                         `${whole(image.false_positives)} wrong, ${whole(image.false_negatives)} missed`);
+                         best ? `${whole(image.false_positives)} wrong, ${whole(image.false_negatives)} missed`
+                              : `${headline} ${fixed(image[headline])}`);
     $(".gallery").append(html("figure", {}, data.gallery?.[i] ? pictureOf(data.gallery[i], name) : "", caption));
   });
   $(".layers").hidden = !data.gallery;

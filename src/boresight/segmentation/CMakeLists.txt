@@ -1,0 +1,1 @@
+boresight_module(segmentation THREADED USES geometry image)
