@@ -7,7 +7,13 @@ import torch
 from torch.utils.data import DataLoader
 
 import boresight
-from boresight import DistributedSampler, EvaluationSampler, RandomSampler, UniformSampler
+from boresight import (
+    DistributedSampler,
+    EvaluationSampler,
+    RandomSampler,
+    TwoStreamBatchSampler,
+    UniformSampler,
+)
 
 
 class Seeds:
@@ -81,8 +87,46 @@ def test_uniform_sampling_takes_any_labels(labels):
         (lambda: DistributedSampler(5, rank=1), "both rank and world_size"),
         (lambda: EvaluationSampler(5, rank=2, world_size=2), "rank is 2"),
         (lambda: UniformSampler([{}, {}]), "hashable"),
+        (lambda: TwoStreamBatchSampler([], [1], 1, 1), "a stream has no samples"),
+        (lambda: TwoStreamBatchSampler(7, [1], 1, 1), "labelled is 7; give the indices"),
+        (lambda: TwoStreamBatchSampler([0], np.ones(2, bool), 1, 1), "unlabelled is a mask"),
+        (lambda: TwoStreamBatchSampler([0], [1], 0, 0), "1 sample or more"),
     ],
 )
 def test_bad_arguments_are_named(make, message):
     with pytest.raises(boresight.InvalidInput, match=message):
         make()
+
+
+def test_uniform_sampling_takes_each_classs_indices():
+    sampler = UniformSampler({"cat": range(10, 30), "dog": np.array([3, 40]), "yak": []}, 12)
+    counts = Counter(sampler)
+    assert (counts.pop(3), counts.pop(40), sorted(counts.values())) == (3, 3, [1] * 6)
+    assert set(counts) < set(range(10, 30))
+    sampler.set_labels({0: [7], 1: [7, 8]})
+    assert Counter(sampler) == {7: 9, 8: 3}
+    with pytest.raises(boresight.InvalidInput, match="the class 0 is 5; give the indices"):
+        UniformSampler({0: 5})
+
+
+@pytest.mark.parametrize("ranks", [1, 2, 3])
+def test_two_streams_fill_each_batch_and_shard_one_order(ranks):
+    def sampler(rank, ranks, **options):
+        streams = range(5), np.arange(100, 131), 2, 3
+        return TwoStreamBatchSampler(*streams, seed=1, rank=rank, world_size=ranks, **options)
+
+    shards = [list(sampler(rank, ranks)) for rank in range(ranks)]
+    assert {len(shard) for shard in shards} == {len(sampler(0, ranks))} == {-(-31 // (3 * ranks))}
+    batches = [batch for turn in zip(*shards, strict=True) for batch in turn]
+    assert batches == list(sampler(0, 1, batches=len(batches)))
+    labelled = [index for batch in batches for index in batch[:2]]
+    unlabelled = [index for batch in batches for index in batch[2:]]
+    assert sorted(unlabelled[:31]) == list(range(100, 131))
+    passes = [labelled[start : start + 5] for start in range(0, 20, 5)]
+    assert all(sorted(one) == list(range(5)) for one in passes) and passes[0] != passes[1]
+    assert len({index.seed for batch in batches for index in batch}) == 5 * len(batches)
+
+    resumed = pickle.loads(pickle.dumps(sampler(0, ranks)))
+    resumed.set_epoch(0, start=2)
+    assert list(resumed) == shards[0][2:]
+    assert list(resumed) != shards[0]  # The next epoch.

@@ -17,8 +17,10 @@ from boresight._core import (
     Schedule,
     Scores,
     evaluate,
+    linear_ramp,
     read_image,
     read_image_size,
+    sigmoid_ramp,
 )
 from boresight._detector import Detector
 from boresight._distance import signed_distance
@@ -28,11 +30,13 @@ from boresight._mmdet import from_mmdet
 from boresight._proposals import add_proposals_hook
 from boresight._quantize import AccuracyLost, load_int8, quantize, replace_modules
 from boresight._run import Run
+from boresight._run_metrics import Mean, PerSample
 from boresight._samplers import (
     DistributedSampler,
     EvaluationSampler,
     RandomSampler,
     Sampler,
+    TwoStreamBatchSampler,
     UniformSampler,
 )
 from boresight._saved.checkpoint import Checkpoint, CheckpointStore
@@ -61,7 +65,9 @@ __all__ = [
     "Intervals",
     "InvalidInput",
     "Loader",
+    "Mean",
     "Meter",
+    "PerSample",
     "Prediction",
     "RandomSampler",
     "Report",
@@ -70,6 +76,7 @@ __all__ = [
     "Sampler",
     "Schedule",
     "Scores",
+    "TwoStreamBatchSampler",
     "UniformSampler",
     "add_proposals_hook",
     "compare",
@@ -77,6 +84,7 @@ __all__ = [
     "from_mmdet",
     "inspect_checkpoint",
     "intervals",
+    "linear_ramp",
     "load_int8",
     "open_clips",
     "quantize",
@@ -84,5 +92,6 @@ __all__ = [
     "read_image_size",
     "replace_modules",
     "report",
+    "sigmoid_ramp",
     "signed_distance",
 ]

@@ -14,7 +14,8 @@ from boresight import _core
 from boresight._communicator import Communicator
 from boresight._core import Due, Event, Every, Scores
 from boresight._errors import InvalidInput
-from boresight._run_images import as_rgb, labelled_boxes
+from boresight._run_images import as_label_map, as_rgb, is_label_map, labelled_boxes
+from boresight._run_metrics import results_of, set_bests
 from boresight._saved.checkpoint import Checkpoint, StrPath, left_open
 from boresight._saved.tree import pack_parts
 
@@ -29,15 +30,15 @@ def _mask(chosen: str | Iterable[str] | None, names: Sequence[str], what: str) -
     return sum(1 << names.index(name) for name in set(wanted))
 
 
-def _plain(value: Any) -> Any:
+def as_plain(value: Any) -> Any:
     """A config as JSON can hold it, and the same from one process to the next."""
     value = value.tolist() if hasattr(value, "tolist") else value
     if isinstance(value, Mapping):
-        return {str(key): _plain(item) for key, item in value.items()}
+        return {str(key): as_plain(item) for key, item in value.items()}
     if isinstance(value, set | frozenset):
-        return sorted(map(_plain, value), key=repr)
+        return sorted(map(as_plain, value), key=repr)
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [as_plain(item) for item in value]
     if (
         value is None
         or isinstance(value, str | int)
@@ -75,7 +76,7 @@ class Run(_core.Run):
         self.folder = Path(folder).absolute()
         self.communicator = Communicator() if communicator is None else communicator
         is_mapping = config is None or isinstance(config, Mapping)
-        self.config: dict[str, Any] = _plain(config or {} if is_mapping else vars(config))
+        self.config: dict[str, Any] = as_plain(config or {} if is_mapping else vars(config))
         self.resumed: Checkpoint | None = None
         self._signals = tuple(signals)
         self._scope = contextlib.ExitStack()
@@ -84,6 +85,7 @@ class Run(_core.Run):
         native = _core.RunOptions()
         native.config = json.dumps(self.config, sort_keys=True)
         native.terminal = bool(sys.stderr and sys.stderr.isatty())
+        set_bests(native, options.pop("best", None), options.pop("higher_is_better", None))
         for name, value in options.items():
             if name.startswith("_") or not hasattr(native, name):
                 raise TypeError(f"Run has no option {name!r}")
@@ -213,19 +215,15 @@ class Run(_core.Run):
     def report(self, scores: Scores | Mapping[str, Any] | None) -> Due:
         """Log an evaluation, and unless it is a test, update the best.
 
-        Give Scores, or names with Scores or numbers. A rank that has nothing gives None.
+        Give Scores, or a dict of Scores, numbers, arrays with a number for each class, and further
+        dicts. Where each rank has evaluated only its share, give a Mean or a PerSample in place of
+        a number. A rank that has nothing gives None.
         """
         if scores is None or isinstance(scores, Scores):
-            return self._report([] if scores is None else [("", scores)])
+            scores = {} if scores is None else {"": scores}
         if not isinstance(scores, Mapping):
             raise InvalidInput(f'report takes Scores or names, as in {{"accuracy": {scores!r}}}')
-        named = []
-        for name, one in scores.items():
-            if isinstance(one, Scores):
-                named.append((name, one))
-            else:
-                named.append(("", _core.plain_scores({name: float("nan") if one is None else one})))
-        return self._report(named)
+        return self._report(list(results_of(scores)))
 
     def save(
         self, parts: Mapping[str, Any], rank_state: bytes = b"", *, check_finite: bool = True
@@ -239,12 +237,31 @@ class Run(_core.Run):
         return self._save(packed, rank_state)
 
     def log_image(
-        self, tag: str, image: Any, boxes_xyxy: Any = None, labels: Any = None, scores: Any = None
+        self,
+        tag: str,
+        image: Any,
+        boxes_xyxy: Any = None,
+        labels: Any = None,
+        scores: Any = None,
+        *,
+        label_maps: Any = None,
     ) -> None:
         """On rank 0, log "TAG/original" and, if boxes are given, "TAG/annotated".
 
         `image` is [H, W], [H, W, 3] or [3, H, W]: bytes, or floats up to 1 or up to 255.
+        `label_maps` is an [H, W] array of classes, or a dict of them, each of which is logged as
+        colours over the image, as "TAG/labels" or "TAG/NAME".
         """
-        if self.communicator.rank == 0:
-            boxes = None if boxes_xyxy is None else labelled_boxes(boxes_xyxy, labels, scores)
-            self._log_image(tag, as_rgb(image), boxes)
+        if self.communicator.rank != 0:
+            return
+        pixels = as_rgb(image)
+        named = label_maps if isinstance(label_maps, Mapping) else {"labels": label_maps}
+        maps = {k: as_label_map(one, k, pixels) for k, one in named.items() if one is not None}
+        if boxes_xyxy is None and not maps and is_label_map(image):
+            classes = as_label_map(image, tag, pixels)
+            self._log_label_map(f"{tag}/original", pixels, classes, 1.0)
+            return
+        boxes = None if boxes_xyxy is None else labelled_boxes(boxes_xyxy, labels, scores)
+        self._log_image(tag, pixels, boxes)
+        for name, classes in maps.items():
+            self._log_label_map(f"{tag}/{name}", pixels, classes, 0.5)

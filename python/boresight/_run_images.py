@@ -32,6 +32,24 @@ def as_rgb(image: Any) -> NDArray[np.uint8]:
     return np.ascontiguousarray(np.clip(pixels[:, :, channels], 0, 255), np.uint8)
 
 
+def is_label_map(image: Any) -> bool:
+    """One channel of whole numbers so small, but for the label 255, that it would look black."""
+    values = to_host(image, "the image")
+    if values.dtype.kind not in "iu" or (values.ndim == 3 and 1 not in values.shape[::2]):
+        return False
+    return bool(0 < values[values != 255].max(initial=0) < 32)
+
+
+def as_label_map(labels: Any, name: str, pixels: NDArray[np.uint8]) -> NDArray[np.int64]:
+    values, size = to_host(labels, f"the label map {name!r}"), pixels.shape[:2]
+    if values.shape not in (size, (1, *size), (*size, 1)) or np.any(values % 1):
+        raise InvalidInput(
+            f"the label map {name!r} has the shape {list(values.shape)}; give a whole number for "
+            f"each of the image's {list(size)} pixels, as argmax does"
+        )
+    return values.astype(np.int64)
+
+
 def labelled_boxes(boxes_xyxy: Any, labels: Any, scores: Any) -> list[tuple[Any, str, int]]:
     """Each box with its text, and a number that gives equal labels equal colours."""
     boxes = to_host(boxes_xyxy, "boxes_xyxy")

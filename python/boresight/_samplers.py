@@ -1,9 +1,10 @@
 """The engine's samplers, in the form that PyTorch's DataLoader takes."""
 
+import itertools
 import operator
 import os
 import sys
-from collections.abc import Hashable, Iterable, Iterator, Sized
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sized
 from typing import Any
 
 import numpy as np
@@ -125,12 +126,13 @@ class UniformSampler(Sampler):
     """`draws` samples an epoch over all ranks (by default, one per label given), from each class
     equally often. A sample repeats only once all of its class have been drawn.
 
-    `labels` has one hashable value per sample. Sharding is as in DistributedSampler.
+    `labels` has one hashable value per sample, or is a dict of each class's indices. Sharding is
+    as in DistributedSampler.
     """
 
     def __init__(
         self,
-        labels: Iterable[Hashable],
+        labels: Iterable[Hashable] | Mapping[Any, Iterable[int]],
         draws: int | None = None,
         *,
         seed: int = 0,
@@ -138,14 +140,75 @@ class UniformSampler(Sampler):
         rank: int | None = None,
         world_size: int | None = None,
     ) -> None:
-        numbers = _class_numbers(labels)
-        draws = len(numbers) if draws is None else natural(draws, "draws")
+        kind, classes, count = _classes(labels)
+        draws = count if draws is None else natural(draws, "draws")
         options = natural(seed, "seed"), *_shard(rank, world_size), bool(drop_last)
-        super().__init__("uniform", numbers, draws, *options)
+        super().__init__(kind, classes, draws, *options)
 
-    def set_labels(self, labels: Iterable[Hashable]) -> None:
+    def set_labels(self, labels: Iterable[Hashable] | Mapping[Any, Iterable[int]]) -> None:
         """Use new labels, such as this epoch's pseudo-labels, from the next pass on."""
-        self._define("uniform", _class_numbers(labels), *self._recipe[2:])
+        self._define(*_classes(labels)[:2], *self._recipe[2:])
+
+
+class TwoStreamBatchSampler:
+    """For a DataLoader's `batch_sampler`. Each batch on each rank has `labelled_per_batch` of the
+    indices in `labelled`, and then `unlabelled_per_batch` of those in `unlabelled`.
+
+    Each stream is shuffled anew whenever it runs out. An epoch has `batches` on each rank: by
+    default, the fewest that visit every sample. Sharding is as in DistributedSampler. `sampler`
+    gives the same indices one by one, for a loader whose batches are of `batch_size`.
+    """
+
+    def __init__(
+        self,
+        labelled: Iterable[int],
+        unlabelled: Iterable[int],
+        labelled_per_batch: int,
+        unlabelled_per_batch: int,
+        *,
+        batches: int | None = None,
+        seed: int = 0,
+        rank: int | None = None,
+        world_size: int | None = None,
+    ) -> None:
+        first = natural(labelled_per_batch, "labelled_per_batch", 0, 2**31)
+        second = natural(unlabelled_per_batch, "unlabelled_per_batch", 0, 2**31)
+        streams = _indices(labelled, "labelled"), first, _indices(unlabelled, "unlabelled"), second
+        length = 0 if batches is None else natural(batches, "batches", 1)
+        options = natural(seed, "seed"), *_shard(rank, world_size)
+        self.batch_size = first + second
+        self.sampler = Sampler("two_stream", *streams, length, *options)
+
+    def set_epoch(self, epoch: int, start: int = 0) -> None:
+        """Make the next pass give `epoch`, less this rank's first `start` batches."""
+        self.sampler.set_epoch(epoch, natural(start, "start") * self.batch_size)
+
+    def __len__(self) -> int:
+        return len(self.sampler) // self.batch_size
+
+    def __iter__(self) -> Iterator[list[SampleIndex]]:
+        indices = iter(self.sampler)
+        while batch := list(itertools.islice(indices, self.batch_size)):
+            yield batch
+
+
+def _indices(given: Any, name: str) -> list[int]:
+    values = given.tolist() if hasattr(given, "tolist") else given
+    if not isinstance(values, Iterable):
+        raise InvalidInput(f"{name} is {given!r}; give the indices of its samples in the dataset")
+    indices = list(values)
+    if any(isinstance(index, bool) for index in indices):
+        raise InvalidInput(f"{name} is a mask; give indices, as numpy.flatnonzero makes them")
+    return [natural(index, f"an index in {name}", 0, 2**63) for index in indices]
+
+
+def _classes(labels: Any) -> tuple[str, Any, int]:
+    """The engine's factory for these labels, its argument, and how many labels there are."""
+    if isinstance(labels, Mapping):
+        classes = [_indices(members, f"the class {name!r}") for name, members in labels.items()]
+        return "uniform_over", classes, sum(map(len, classes))
+    numbers = _class_numbers(labels)
+    return "uniform", numbers, len(numbers)
 
 
 def _class_numbers(labels: Any) -> Any:

@@ -1,19 +1,32 @@
 """A callback that gives a Lightning trainer a Run's hooks and logs, and exact scores."""
 
-import sys
-from collections.abc import Mapping
+import contextlib
+import importlib
+import re
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from boresight._run import Run
 from boresight._saved.checkpoint import StrPath
-from boresight.torch._batches import count_samples
+from boresight.torch._batch_contents import count_samples
 from boresight.torch._guest import Guest
 
-# Lightning has two names, and a trainer takes only callbacks of its own.
-if not TYPE_CHECKING and "pytorch_lightning" in sys.modules and "lightning" not in sys.modules:
-    from pytorch_lightning import Callback
-else:
+
+def _callback_class() -> type:
+    """Lightning has two names, and a trainer takes only callbacks of its own. So ours is both."""
+    bases = []
+    for name in ("lightning.pytorch", "pytorch_lightning"):
+        with contextlib.suppress(ImportError):
+            bases.append(importlib.import_module(name).Callback)
+    if not bases:
+        raise ImportError("boresight.lightning needs the package lightning or pytorch-lightning")
+    return type("Callback", tuple(dict.fromkeys(bases)), {})
+
+
+if TYPE_CHECKING:
     from lightning.pytorch import Callback
+else:
+    Callback = _callback_class()
 
 __all__ = ["RunCallback"]
 
@@ -23,15 +36,25 @@ class RunCallback(Callback):
 
     With `evaluators` (an Evaluator or a dict of them), `validation_step` and `test_step` return
     what an Evaluation's `predict` does, and the scores are logged as "eval/AP" or "test/AP" for
-    other callbacks to monitor. What the module logs as "val..." or "test_..." is reported too.
+    other callbacks to monitor. `category_ids` is as for Evaluation. What the module logs is
+    reported too, if its name has the word "val" or "test", or is in `best`.
     """
 
     def __init__(
-        self, folder: StrPath, evaluators: Any = None, *, missing: str = "error", **options: Any
+        self,
+        folder: StrPath,
+        evaluators: Any = None,
+        *,
+        missing: str = "error",
+        category_ids: Sequence[int | str] | None = None,
+        **options: Any,
     ) -> None:
         self._folder, self._missing = folder, missing
-        self._guest = Guest(evaluators, options)
+        self._guest = Guest(evaluators, category_ids, options)
+        best = options.get("best") or ()
+        self._best = [best] if isinstance(best, str) else list(best)
         self._in_epoch = False
+        self._logged: set[str] = set()  # Our own scores, which Lightning hands back.
 
     @property
     def run(self) -> Run | None:
@@ -68,8 +91,7 @@ class RunCallback(Callback):
             return
         if isinstance(outputs, Mapping) and "loss" in outputs and pl_module.automatic_optimization:
             outputs = {**outputs, "loss": outputs["loss"] * trainer.accumulate_grad_batches}
-        optimizer = trainer.optimizers[0] if trainer.optimizers else None
-        trainer.should_stop |= self._guest.step(self.run, outputs, batch, optimizer)
+        trainer.should_stop |= self._guest.step(self.run, outputs, batch, trainer.optimizers)
         if trainer.is_last_batch or batch_idx + 1 == trainer.num_training_batches:
             self.on_train_epoch_end(trainer, pl_module)  # Before validation, as in any other loop.
 
@@ -109,20 +131,37 @@ class RunCallback(Callback):
         dataloader_idx: int = 0,
     ) -> None:
         if not trainer.sanity_checking:
-            self._guest.evaluation_step(outputs, count_samples(batch) or 1)
+            self._guest.evaluation_step(outputs, batch, count_samples(batch) or 1)
 
     def on_validation_epoch_end(self, trainer: Any, pl_module: Any) -> None:
         if trainer.sanity_checking:
             return
         limit = trainer.limit_test_batches if trainer.testing else trainer.limit_val_batches
         is_whole = isinstance(limit, float) and limit == 1
-        logged = trainer.callback_metrics.items()
-        theirs = {name: value for name, value in logged if name.startswith(("val", "test_"))}
-        scores = self._guest.end_evaluation(theirs, self._missing if is_whole else "skip")
+        scores = self._guest.end_evaluation(self._missing if is_whole else "skip")
         chart = "test" if trainer.testing else "eval"
         # All ranks have the same scores, but Lightning warns unless they are reduced.
         named = {f"{chart}/{name}": value for name, value in scores.items()}
+        self._logged |= named.keys()
         pl_module.log_dict(named, sync_dist=trainer.world_size > 1, reduce_fx="max")
+
+    def on_validation_end(self, trainer: Any, pl_module: Any) -> None:
+        """Only now has the module's own on_validation_epoch_end logged this epoch's values."""
+        if trainer.sanity_checking:
+            return
+        stage = "test" if trainer.testing else "val|valid|validation"
+        word = rf"^{'test_' if trainer.testing else 'val'}|(^|[\W_])({stage})($|[\W_])"
+        self._guest.report(
+            {
+                name: value
+                for name, value in trainer.callback_metrics.items()
+                if (
+                    re.search(word, name, re.IGNORECASE)
+                    or (name in self._best and not trainer.testing)
+                )
+                and name not in self._logged
+            }
+        )
         if self.run and trainer.state.fn == "fit":
             trainer.should_stop |= self.run.due.stop
 
@@ -130,3 +169,4 @@ class RunCallback(Callback):
     on_test_batch_start = on_validation_batch_start
     on_test_batch_end = on_validation_batch_end
     on_test_epoch_end = on_validation_epoch_end
+    on_test_end = on_validation_end

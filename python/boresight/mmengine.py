@@ -9,11 +9,14 @@ from mmengine.registry import HOOKS
 from mmengine.runner import EpochBasedTrainLoop
 
 from boresight._core import Evaluator, Every
+from boresight._errors import Error
 from boresight._run import Run
 from boresight._saved.checkpoint import StrPath
 from boresight.torch._guest import Guest
 
 __all__ = ["BoresightHook"]
+
+_training: dict[Path, Guest] = {}
 
 
 class BoresightHook(Hook):
@@ -22,8 +25,8 @@ class BoresightHook(Hook):
 
     `evaluators` is an Evaluator, a dict of them, or the path of ground truth. Their scores join the
     runner's metrics, for `save_best`. `convert` turns one of the model's outputs into a dict of
-    `Evaluator.add`'s arguments; by default it reads MMDetection's `img_id` and `pred_instances`,
-    where label N is `category_ids[N]`.
+    `Evaluator.add`'s arguments, or Detections. By default it reads MMDetection's `img_id` and
+    `pred_instances`, or its per-class lists and cascades, where label N is `category_ids[N]`.
     """
 
     priority = "HIGHEST"  # The other hooks read the metrics that this one adds.
@@ -34,12 +37,12 @@ class BoresightHook(Hook):
         *,
         folder: StrPath | None = None,
         category_ids: Sequence[int | str] | None = None,
-        convert: Callable[[Any], dict[str, Any]] | None = None,
+        convert: Callable[[Any], Any] | None = None,
         missing: str = "error",
         **options: Any,
     ) -> None:
         is_path = isinstance(evaluators, str | Path)
-        self._guest = Guest(Evaluator(evaluators) if is_path else evaluators, options)
+        self._guest = Guest(Evaluator(evaluators) if is_path else evaluators, category_ids, options)
         self._convert = None if evaluators is None else convert or self._detections_of
         self._folder, self._category_ids, self._missing = folder, category_ids, missing
         self._just_resumed = False
@@ -49,7 +52,9 @@ class BoresightHook(Hook):
         """The run, while the runner is training."""
         return self._guest.run
 
-    def _detections_of(self, sample: Any) -> dict[str, Any]:
+    def _detections_of(self, sample: Any) -> Any:
+        if not hasattr(sample, "pred_instances"):
+            return sample
         found = sample.pred_instances
         labels = found.labels.tolist()
         ids = labels if self._category_ids is None else [self._category_ids[n] for n in labels]
@@ -71,7 +76,11 @@ class BoresightHook(Hook):
         every = Every(**{unit: runner.train_loop.val_interval} if runner.val_loop else {})
         state = self._guest.saved_state if runner.iter else ""  # `load_from` is no resume.
         folder = self._folder or Path(runner.work_dir) / "boresight"
+        # MMEngine tells no hook of an exception, so a runner that failed still holds its folder.
+        if earlier := _training.get(Path(folder).resolve()):
+            earlier.end(Error("another runner has taken this folder over"))
         run = self._guest.begin(folder, state, evaluate=every, **{unit: limit})
+        _training[Path(folder).resolve()] = self._guest
         if runner.iter and not state:
             run.skip_to(runner.epoch, runner.iter)
         self._just_resumed = bool(state)
@@ -99,8 +108,9 @@ class BoresightHook(Hook):
     ) -> None:
         if self.run:
             wrapper = runner.optim_wrapper  # It may hold several, by name.
-            first = next(iter(wrapper.values())) if hasattr(wrapper, "values") else wrapper
-            self._heed(runner, self._guest.step(self.run, outputs, data_batch, first.optimizer))
+            wrappers = wrapper.values() if hasattr(wrapper, "values") else [wrapper]
+            optimizers = [one.optimizer for one in wrappers]
+            self._heed(runner, self._guest.step(self.run, outputs, data_batch, optimizers))
 
     def after_train_epoch(self, runner: Any) -> None:
         if self.run:
@@ -108,6 +118,8 @@ class BoresightHook(Hook):
 
     def after_train(self, runner: Any) -> None:
         self._catch_up(runner)
+        if self.run:
+            _training.pop(self.run.folder.resolve(), None)
         self._guest.end()
 
     def before_val_epoch(self, runner: Any) -> None:
@@ -124,10 +136,11 @@ class BoresightHook(Hook):
         self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None
     ) -> None:
         predictions = list(map(self._convert, outputs)) if self._convert else None
-        self._guest.evaluation_step(predictions, len(outputs))
+        self._guest.evaluation_step(predictions, data_batch, len(outputs))
 
     def after_val_epoch(self, runner: Any, metrics: dict[str, Any] | None = None) -> None:
-        scores = self._guest.end_evaluation(metrics or {}, self._missing)
+        scores = self._guest.end_evaluation(self._missing)
+        self._guest.report(metrics or {})
         if metrics is not None:
             metrics.update(scores)
         if self.run:

@@ -12,11 +12,15 @@ import wandb
 from boresight._core import Event
 
 
+def _name(text: str) -> str:
+    return re.sub(r"[^\w.-]", "-", text, flags=re.ASCII)
+
+
 class WandbSink:
     """For `Run(sinks=[WandbSink(project="detector")])`. `options` go to `wandb.init`.
 
     If a W&B run is open already it is joined, and left open. Each of `artifacts` that a checkpoint
-    has is uploaded when that checkpoint ends an epoch, or is the best or the final one.
+    has is uploaded when that checkpoint ends an epoch, or is a best or the final one.
     """
 
     def __init__(self, *, artifacts: tuple[str, ...] = ("model", "ema"), **options: Any) -> None:
@@ -70,7 +74,7 @@ class WandbSink:
     def _log_image(self, event: Event) -> None:
         image = event.image
         tag = f"{image.tag}/{image.index}" if image.index else image.tag
-        with tempfile.TemporaryDirectory() as folder:  # Given a file, W&B needs no Pillow.
+        with tempfile.TemporaryDirectory() as folder:
             path = Path(folder) / "image.png"
             path.write_bytes(image.png)
             self._log(event, {tag: wandb.Image(str(path))})
@@ -78,13 +82,14 @@ class WandbSink:
     def _upload(self, event: Event) -> None:
         saved = event.checkpoint
         ends_epoch = event.progress.step_in_epoch == 0
-        if event.text == "superseded" or not (ends_epoch or saved.best or saved.final):
+        labels = [label for label, step in saved.labels.items() if step == saved.step]
+        if event.text == "superseded" or not (ends_epoch or labels or saved.final):
             return
         aliases = ["latest", f"epoch_{saved.epoch}" if ends_epoch else f"step_{saved.step}"]
         metadata = {"epoch": saved.epoch, "step": saved.step, **event.values}
         for part in self._artifacts:
             if (file := event.path / f"{part}.safetensors").exists():
-                name = re.sub(r"[^\w.-]", "-", f"{part}-{self._run.id}", flags=re.ASCII)
+                name = _name(f"{part}-{self._run.id}")
                 artifact = wandb.Artifact(name, type="model", metadata=metadata)
                 artifact.add_file(str(file))  # A copy, so pruning cannot race the upload.
-                self._run.log_artifact(artifact, aliases=aliases + ["best"] * saved.best)
+                self._run.log_artifact(artifact, aliases=aliases + [_name(one) for one in labels])

@@ -1,5 +1,6 @@
 """Real processes on loopback, forked from the test so that PyTorch is imported only once."""
 
+import gc
 import multiprocessing
 import os
 import pickle
@@ -43,6 +44,7 @@ def launch(size, work, *, leave=(), **options):
 
     def rank_main(rank, folder, leader):
         os.setpgid(0, leader)
+        gc.freeze()  # PyTorch's state-dict functions collect, which would copy the whole heap.
         os.environ["GLOO_SOCKET_IFNAME"] = "lo"
         sys.stderr = (folder / f"{rank}.err").open("w", buffering=1)
         os.dup2(sys.stderr.fileno(), 2)

@@ -12,6 +12,8 @@ from train.ranks import free_port
 
 import boresight
 
+pytestmark = pytest.mark.heavy
+
 SHAPES = ROOT / "examples" / "train_shapes.py"
 
 

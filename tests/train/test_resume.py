@@ -89,6 +89,11 @@ VARIANTS = {
     "weighted": {
         "loader": lambda data: DataLoader(data, 4, sampler=WeightedRandomSampler([1] * 11, 12))
     },
+    "two streams": {
+        "loader": lambda data: DataLoader(
+            data, batch_sampler=boresight.TwoStreamBatchSampler(range(2), range(2, 11), 1, 3)
+        )
+    },
     "accumulate": {"accumulate": 2, "clip_norm": 0.5},
     "float16": {"precision": torch.float16},
     "bfloat16": {"precision": torch.bfloat16},
@@ -273,6 +278,7 @@ def test_schedules_equal_pytorchs_and_follow_each_group():
 
     for ours, theirs in [
         (boresight.Schedule.cosine(10), lambda one: lr_scheduler.CosineAnnealingLR(one, 10)),
+        (boresight.Schedule.polynomial(8), lambda one: lr_scheduler.PolynomialLR(one, 8, 0.9)),
         (boresight.Schedule.step([3, 7]), lambda one: lr_scheduler.MultiStepLR(one, [3, 7])),
         (
             boresight.Schedule.constant().with_warmup(4, 0.25),

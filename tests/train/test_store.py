@@ -20,9 +20,11 @@ import boresight
 HERE = Path(__file__).parent
 
 
-def python(code, *arguments):
+def python(code, *arguments, **environment):
     command = [sys.executable, "-c", "import sys, numpy, boresight\n" + code, *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, check=False)
+    return subprocess.run(
+        command, capture_output=True, text=True, check=False, env=os.environ | environment
+    )
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs LD_PRELOAD")
@@ -165,6 +167,100 @@ def test_a_second_process_cannot_write_to_a_live_run(tmp_path):
         assert "another process" in python("boresight.Run(sys.argv[1]).resume()", tmp_path).stderr
         assert cli_json("runs", tmp_path)["runs"][0]["status"] == "running"
     assert python("boresight.Run(sys.argv[1]).resume()", tmp_path).returncode == 0
+
+
+def test_the_lock_survives_an_archive_and_holds_within_the_process(tmp_path):
+    folder = tmp_path / "run"
+    with boresight.Run(folder) as run:
+        shutil.make_archive(tmp_path / "backup", "zip", folder)
+        assert "another process" in python("boresight.Run(sys.argv[1]).resume()", folder).stderr
+        for second in (boresight.Run(folder).resume, boresight.Run(folder).start):
+            with pytest.raises(boresight.Error, match="of this one is still open"):
+                second()
+        run.save({})
+    with boresight.Run(folder) as run:
+        (folder / "checkpoints/.lock").unlink()
+        with boresight.CheckpointStore(folder / "checkpoints"):
+            run.save({})
+            with pytest.raises(boresight.Error, match="is writing here"):
+                run.wait()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs LD_PRELOAD")
+def test_a_mount_that_cannot_lock_or_rename_is_reported_at_the_start(tmp_path):
+    library = tmp_path / "odd_mount.so"
+    subprocess.run(["cc", "-shared", "-fPIC", HERE / "odd_mount.c", "-o", library], check=True)
+    code = "with boresight.Run(sys.argv[1]) as run: print('began'); run.save({})"
+    locks, renames = (
+        python(code, tmp_path / lack, LD_PRELOAD=str(library), ODD_MOUNT=lack)
+        for lack in ("locks", "renames")
+    )
+    assert (locks.returncode, locks.stdout, renames.returncode, renames.stdout) == (
+        0,
+        "began\n",
+        1,
+        "",
+    )
+    assert "warning: " in locks.stderr and "cannot lock files" in locks.stderr
+    assert "cannot rename a folder here" in renames.stderr
+
+
+@pytest.mark.parametrize("opening", ["Run(sys.argv[1])", "CheckpointStore(sys.argv[1])"])
+def test_a_child_forked_during_a_save_exits_and_leaves_the_folder_to_its_parent(tmp_path, opening):
+    # The write cannot finish before the child has gone, for its file is a pipe that nobody reads.
+    code = f"""
+import os, pathlib, signal
+signal.alarm(200)
+with boresight.{opening} as writer:
+    is_run = isinstance(writer, boresight.Run)
+    writing = pathlib.Path(sys.argv[1], "checkpoints" * is_run, ".writing")
+    writing.mkdir()
+    os.mkfifo(writing / "model.safetensors")
+    writer.save({{"model": {{"w": numpy.zeros(2**19)}}}}, b"" if is_run else 1)
+    if (child := os.fork()) == 0:
+        signal.alarm(100)
+        sys.exit(0)
+    print(os.waitpid(child, 0)[1], flush=True)
+    try:
+        boresight.{opening}.resume()
+    except boresight.Error:
+        print("still locked", flush=True)
+    os._exit(0)
+"""
+    assert python(code, tmp_path).stdout == "0\nstill locked\n"
+
+
+def test_a_worker_that_outlives_a_killed_trainer_does_not_hold_the_lock(tmp_path):
+    code = """
+import os, time
+boresight.Run(sys.argv[1]).resume()
+parent = os.getpid()
+if os.fork():
+    os.kill(parent, 9)
+while os.getppid() == parent:
+    time.sleep(0.01)
+boresight.Run(sys.argv[1]).resume()
+print("resumed", flush=True)
+"""
+    assert python(code, tmp_path).stdout == "resumed\n"
+
+
+def test_a_save_reads_no_older_checkpoint_and_outlives_their_deletion(tmp_path):
+    with boresight.CheckpointStore(tmp_path, keep=0) as store:
+        for step in range(3):
+            store.save({}, step, best=step < 2)
+        store.wait()
+        manifest = tmp_path / "000001-step-0/manifest.json"
+        content = manifest.read_bytes()
+        manifest.unlink()
+        manifest.mkdir()  # Reading this would be an error.
+        store.save({}, 3)
+        store.wait()
+        manifest.rmdir()
+        manifest.write_bytes(content)
+        shutil.rmtree(tmp_path / "000002-step-1")
+        store.save({}, 4)
+    assert boresight.Checkpoint(tmp_path / "best").step == 0
 
 
 def test_runs_lists_and_verifies(tmp_path):

@@ -241,7 +241,7 @@ def test_carrying_on_restores_the_optimizer_the_epoch_and_the_loss(tmp_path):
     torch.save(
         content | {"model_state_dict": nn.DataParallel(theirs).state_dict()}, tmp_path / "a.pth"
     )
-    found = carry_on(tmp_path / "a.pth", ours, optimizers[1])
+    found = carry_on(tmp_path / "a.pth", ours, optimizers[1], epoch_is_index=False)
     assert found == boresight.torch.CarriedOn(2, None, 0.5, ["model", "optimizer"])
     step(theirs, optimizers[0])
     step(ours, optimizers[1])

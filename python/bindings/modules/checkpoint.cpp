@@ -1,7 +1,9 @@
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/pair.h>
 
 #include "bindings/parts.h"
 #include "boresight/checkpoint/keys.h"
+#include "boresight/checkpoint/manifest.h"
 #include "boresight/checkpoint/store.h"
 
 namespace boresight::python {
@@ -21,7 +23,7 @@ std::pair<std::vector<ReadTensor>, std::string> read_part(const auto& read) {
   const nb::capsule owner(new Owner(part.owner),
                           [](void* p) noexcept { delete static_cast<Owner*>(p); });
   std::vector<ReadTensor> tensors;
-  for (const auto& [name, dtype, shape, bytes] : part.tensors) {
+  for (const auto& [name, dtype, shape, bytes, lent] : part.tensors) {
     tensors.emplace_back(name, dtype, shape, ReadBytes(bytes.data(), {bytes.size()}, owner));
   }
   return {std::move(tensors), std::move(part.json)};
@@ -43,7 +45,8 @@ void bind_checkpoint(nb::module_& module) {
       .def_ro("step", &CheckpointInfo::step)
       .def_ro("epoch", &CheckpointInfo::epoch)
       .def_ro("best", &CheckpointInfo::best)
-      .def_ro("final", &CheckpointInfo::final);
+      .def_ro("final", &CheckpointInfo::final)
+      .def_ro("labels", &CheckpointInfo::labels);
 
   nb::class_<Checkpoint>(module, "Checkpoint")
       .def(nb::init<Path>())
@@ -80,11 +83,16 @@ void bind_checkpoint(nb::module_& module) {
       .def("save",
            [](CheckpointStore& self, const std::vector<PartTuple>& parts, int64_t step,
               int64_t epoch, bool best, bool final) {
+             const std::vector<CheckpointPart> views = parts_from(parts);
              const Unlocked unlocked;
-             self.save(parts_from(parts), {step, epoch, best, final});
+             self.save(views, {step, epoch, best, final});
            })
+      .def_prop_ro("warnings", &CheckpointStore::warnings)
       .def("wait", &CheckpointStore::wait, ReleaseGil());
 
+  module.def("require_part_name", &detail::require_part_name);
+  module.def("is_label", &detail::is_label);
+  module.def("list_checkpoints", &list_checkpoints);
   module.def("unwrap_keys", &detail::unwrap_keys);
   module.def("match_keys", [](const KeyList& file, const KeyList& model, bool skip_mismatched,
                               const std::string& source) {

@@ -18,6 +18,19 @@ void bind_sampler(nb::module_& module) {
                         elements<int64_t>(host_array(labels, "labels"), "labels"), draws,
                         {seed, true, {rank, world_size}, drop_last});
                   })
+      .def_static("uniform_over",
+                  [](std::vector<std::vector<size_t>> classes, size_t draws, uint64_t seed,
+                     int rank, int world_size, bool drop_last) {
+                    return Sampler::uniform_over(std::move(classes), draws,
+                                                 {seed, true, {rank, world_size}, drop_last});
+                  })
+      .def_static("two_stream",
+                  [](std::vector<size_t> first, size_t from_first, std::vector<size_t> second,
+                     size_t from_second, size_t batches, uint64_t seed, int rank, int world_size) {
+                    return Sampler::two_stream({std::move(first), from_first},
+                                               {std::move(second), from_second}, batches,
+                                               {seed, true, {rank, world_size}});
+                  })
       .def_static("evaluation",
                   [](size_t count, int rank, int world_size) {
                     return Sampler::evaluation(count, {rank, world_size});

@@ -1,11 +1,13 @@
 // Run, and the adapters through which it calls Python's hooks.
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/pair.h>
+#include <nanobind/stl/variant.h>
 
 #include "bindings/communicator.h"
 #include "bindings/parts.h"
 #include "boresight/core/error.h"
 #include "boresight/core/text.h"
+#include "boresight/train/rank_metrics.h"
 #include "boresight/train/run.h"
 
 namespace boresight::python {
@@ -64,6 +66,15 @@ std::vector<Scalar> scalars_from(nb::handle values) {
                              : nb::borrow<nb::dict>(nb::handle(nb::dict().type())(values));
   for (const auto& [key, value] : named) {
     std::string name = nb::str(key).c_str();
+    // An array has a value for each class. For "loss" it can only be a loss that was not reduced.
+    if (!PyFloat_Check(value.ptr()) && name != "loss" &&
+        nb::getattr(value, "ndim", nb::none()).equal(nb::int_(1)) && nb::len(value) > 1) {
+      size_t index = 0;
+      for (const nb::handle item : value.attr("tolist")()) {
+        scalars.push_back({detail::str("{}/{}", name, index++), scalar_from(item, name)});
+      }
+      continue;
+    }
     const double number = scalar_from(value, name);
     scalars.push_back({std::move(name), number});
   }
@@ -88,7 +99,13 @@ void bind_run_options(nb::module_& module) {
       .def_rw("tensorboard", &RunOptions::tensorboard)
       .def_rw("visualdl", &RunOptions::visualdl)
       .def_rw("console", &RunOptions::console)
-      .def_rw("terminal", &RunOptions::terminal);
+      .def_rw("terminal", &RunOptions::terminal)
+      .def(
+          "_add_best",
+          [](RunOptions& self, const std::string& name, std::optional<bool> higher) {
+            self.more_bests.push_back({name, higher});
+          },
+          "name"_a, "higher_is_better"_a.none());
 }
 
 void construct_run(Run* self, const std::filesystem::path& folder, RunOptions options,
@@ -109,6 +126,11 @@ using LoggedPixels =
     nb::ndarray<const uint8_t, nb::shape<-1, -1, 3>, nb::c_contig, nb::device::cpu>;
 using BoxTuples = std::vector<std::tuple<std::array<double, 4>, std::string, uint64_t>>;
 
+ImageView view_of_pixels(const LoggedPixels& pixels) {
+  const ImageSize size{static_cast<int>(pixels.shape(1)), static_cast<int>(pixels.shape(0))};
+  return {pixels.data(), size, 3 * pixels.shape(1)};
+}
+
 void log_image_array(Run& self, const std::string& tag, const LoggedPixels& pixels,
                      const std::optional<BoxTuples>& tuples) {
   std::optional<std::vector<LabelledBox>> boxes;
@@ -116,8 +138,7 @@ void log_image_array(Run& self, const std::string& tag, const LoggedPixels& pixe
     boxes.emplace();
     for (const auto& [xyxy, label, category] : *tuples) boxes->push_back({xyxy, label, category});
   }
-  const ImageSize size{static_cast<int>(pixels.shape(1)), static_cast<int>(pixels.shape(0))};
-  self.log_image(tag, {pixels.data(), size, 3 * pixels.shape(1)}, boxes);
+  self.log_image(tag, view_of_pixels(pixels), boxes);
 }
 
 }  // namespace
@@ -125,13 +146,11 @@ void log_image_array(Run& self, const std::string& tag, const LoggedPixels& pixe
 void bind_train_run(nb::module_& module) {
   bind_run_options(module);
   module.attr("EXIT_INTERRUPTED") = Run::kExitInterrupted;
-  module.def("plain_scores", [](nb::handle values) {
-    Scores scores;
-    for (const auto& [name, value] : scalars_from(values)) {
-      scores.metrics.push_back(plain_metric(name, value));
-    }
-    return scores;
-  });
+  module.def("plain_scores", &detail::plain_scores);
+  nb::class_<NamedScores>(module, "NamedScores").def(nb::init<std::string, Scores>());
+  nb::class_<MetricShare>(module, "MetricShare")
+      .def(nb::init<std::string, std::vector<std::string>, std::vector<double>, std::vector<double>,
+                    std::vector<Id>>());
   module.def("event_kinds", [] {
     std::vector<std::string> names;
     for (int kind = 0; kind <= static_cast<int>(Event::Kind::kWarning); ++kind) {
@@ -190,19 +209,22 @@ void bind_train_run(nb::module_& module) {
            "Wait for all ranks. False if the run was interrupted: then report nothing.")
       .def("cancel_evaluation", &Run::cancel_evaluation,
            "Return to training after an evaluation has raised.")
-      .def("_report",
-           [](Run& self, const std::vector<std::pair<std::string, Scores>>& results) {
-             std::vector<NamedScores> named;
-             for (const auto& [name, scores] : results) named.push_back({name, scores});
-             return self.report(std::move(named));
-           })
+      .def("_report", &Run::report_shares)
       .def("_save",
            [](Run& self, const std::vector<PartTuple>& parts, const nb::bytes& rank_state) {
              const std::string_view bytes(rank_state.c_str(), rank_state.size());
+             const std::vector<CheckpointPart> views = parts_from(parts);
              const Unlocked unlocked;
-             return self.save(parts_from(parts), bytes);
+             return self.save(views, bytes);
            })
       .def("_log_image", log_image_array, "tag"_a, "pixels"_a, "boxes"_a.none())
+      .def("_log_label_map",
+           [](Run& self, const std::string& tag, const LoggedPixels& pixels, nb::handle labels,
+              double opacity) {
+             self.log_label_map(tag, view_of_pixels(pixels),
+                                elements<int64_t>(host_array(labels, "a label map"), "a label map"),
+                                opacity);
+           })
       .def("warn", &Run::warn, "text"_a, "Log a warning on rank 0.")
       .def("note_inexact", &Run::note_inexact, "reason"_a,
            "Warn that the resumed run will differ from an undisturbed one.")

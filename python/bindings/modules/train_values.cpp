@@ -25,11 +25,20 @@ void bind_meter_and_schedule(nb::module_& module) {
                   "Multiplied by `gamma` from each milestone on.")
       .def_static("cosine", &Schedule::cosine, "steps"_a, "final_factor"_a = 0.0,
                   "Half a cosine, from the end of any warm-up to `final_factor` at `steps`.")
+      .def_static("polynomial", &Schedule::polynomial, "steps"_a, "power"_a = 0.9,
+                  "final_factor"_a = 0.0,
+                  "(1 - x) ** power, from the end of any warm-up to `final_factor` at `steps`.")
       .def_static("inverse_sqrt", &Schedule::inverse_sqrt,
                   "lr0 / sqrt(1 + lr0 * weight_decay * step).")
       .def("with_warmup", &Schedule::with_warmup, "steps"_a, "start_factor"_a = 0.001,
            "This, times a factor that rises in a line from `start_factor` to 1 at `steps`.")
       .def("rate", &Schedule::rate, "step"_a, "lr0"_a, "weight_decay"_a = 0.0);
+
+  module.def("linear_ramp", &linear_ramp, "step"_a, "length"_a,
+             "A weight that rises in a line from 0 to 1 at `length`, and stays there.");
+  module.def("sigmoid_ramp", &sigmoid_ramp, "step"_a, "length"_a,
+             "exp(-5 * (1 - step / length) ** 2), and 1 from `length` on.");
+  module.def("mean_teacher_decay", &mean_teacher_decay, "step"_a, "decay"_a);
 }
 
 void bind_event(nb::module_& module) {
@@ -37,7 +46,8 @@ void bind_event(nb::module_& module) {
       .def_ro("name", &BestScore::name)
       .def_ro("value", &BestScore::value)
       .def_ro("step", &BestScore::step)
-      .def_ro("epoch", &BestScore::epoch);
+      .def_ro("epoch", &BestScore::epoch)
+      .def_ro("higher_is_better", &BestScore::higher_is_better);
 
   nb::class_<Progress>(module, "Progress", "Counts of what is finished. 0 is an unknown total.")
       .def_ro("epoch", &Progress::epoch)
@@ -46,7 +56,9 @@ void bind_event(nb::module_& module) {
       .def_ro("steps_per_epoch", &Progress::steps_per_epoch)
       .def_ro("total_epochs", &Progress::total_epochs)
       .def_ro("total_steps", &Progress::total_steps)
-      .def_ro("best", &Progress::best);
+      .def_ro("best", &Progress::best)
+      .def_ro("bests", &Progress::bests, nb::rv_policy::copy,
+              "Every best whose checkpoint is kept.");
 
   nb::class_<LoggedImage>(module, "LoggedImage")
       .def_ro("tag", &LoggedImage::tag)

@@ -34,7 +34,8 @@ def _close_what_is_left() -> None:
 
 
 class Checkpoint:
-    """A checkpoint's folder, or the `which` ("latest", "best" or "final") of a run or a store.
+    """A checkpoint's folder, or the `which` of a run or a store: "latest", "best", "final", or
+    a further best, such as "lowest-HD95".
 
     A damaged checkpoint is passed over with a warning. If none is sound, that is an error.
     """
@@ -45,6 +46,8 @@ class Checkpoint:
         if (folder / "manifest.json").exists():
             found = _core.Checkpoint(folder.resolve())  # The links move on.
         else:
+            if _core.is_label(folder.name) and _is_broken_link(folder):
+                folder, which = folder.parent, folder.name
             found = _warned(*_core.find_checkpoint(folder, which))
         if found is None:
             raise InvalidInput(f"{folder} has no {which} checkpoint")
@@ -77,6 +80,12 @@ class Checkpoint:
         return f"Checkpoint({str(self.path)!r})"
 
 
+def _is_broken_link(path: Path) -> bool:
+    """Zipping a run leaves an empty folder, a small file or nothing in a link's place."""
+    is_store = (path.parent / ".lock").exists() or path.parent.name == "checkpoints"
+    return is_store and not (path.is_dir() and any(path.iterdir()))
+
+
 def _warned(found: _core.Checkpoint | None, problems: list[str]) -> _core.Checkpoint | None:
     for problem in problems:
         warnings.warn(problem, stacklevel=3)
@@ -89,6 +98,7 @@ class CheckpointStore:
 
     def __init__(self, folder: StrPath, keep: int = 3) -> None:
         self._native: _core.CheckpointStore | None = _core.CheckpointStore(Path(folder), keep)
+        _warned(None, self._native.warnings)
 
     @property
     def _store(self) -> _core.CheckpointStore:
@@ -123,7 +133,7 @@ class CheckpointStore:
         return self._store.wait()
 
     def close(self) -> None:
-        """Wait, and let another process write to the folder."""
+        """Wait, and let another store write to the folder."""
         try:
             if self._native is not None:
                 self.wait()

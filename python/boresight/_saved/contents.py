@@ -10,6 +10,7 @@ from typing import Any
 from boresight import _core
 from boresight._errors import InvalidInput, MissingFile
 from boresight._saved.checkpoint import Checkpoint, StrPath
+from boresight._saved.newest import newest_file
 from boresight._saved.pth import read_pth
 from boresight._saved.tensors import StoredTensor
 
@@ -46,7 +47,7 @@ def read_saved(source: StrPath | Checkpoint, which: str = "latest") -> tuple[Any
         return _Parts(source), str(source.path)
     path = Path(source)
     if path.is_dir():
-        return read_saved(Checkpoint(path, which))
+        return read_saved(newest_file(path, which) or Checkpoint(path, which))
     if not path.exists():
         raise MissingFile(errno.ENOENT, f"{path}: there is no such checkpoint")
     with path.open("rb") as file:
@@ -69,16 +70,14 @@ def find_weights(content: Any, source: str, part: str | None) -> dict[str, Any]:
     """The weights under `part` (keys joined by "/"), or wherever checkpoints usually have them."""
     if part is None and isinstance(content, _Parts):
         part = content.get("scored")
-    for key in part.split("/") if part else ():
-        if not isinstance(content, Mapping) or key not in content:
+    keys = part.split("/") if part else []
+    if keys and not (isinstance(content, Mapping) and _child(content, keys[0]) is not None):
+        content = _innermost(content, until=keys[0])  # "teacher" will do for "state_dict/teacher".
+    for key in keys:
+        if not isinstance(content, Mapping) or (child := _child(content, key)) is None:
             raise InvalidInput(f"{source} has no part {part!r}{_choices(content)}")
-        content = content[key]
-    while isinstance(content, Mapping):
-        inner = (content.get(key) for key in _WEIGHT_KEYS)
-        found = next((one for one in inner if isinstance(one, Mapping) and one), None)
-        if found is None:
-            break
-        content = found
+        content = child
+    content = _innermost(content)
     values = content.values() if isinstance(content, Mapping) else ()
     if not any(isinstance(value, StoredTensor) for value in values):
         raise InvalidInput(f"{source}: no weights were found{_choices(content)}")
@@ -87,6 +86,30 @@ def find_weights(content: Any, source: str, part: str | None) -> dict[str, Any]:
         for key, value in content.items()
         if isinstance(value, StoredTensor) or str(key).endswith("_extra_state")
     }
+
+
+def _child(content: Mapping[Any, Any], key: str) -> Any:
+    """What is under `key`, or else the weights whose names start with it and a dot."""
+    if key in content:
+        return content[key]
+    start = f"{key}."
+    names = dict(zip(_core.unwrap_keys(list(map(str, content))), content, strict=True))
+    return {
+        k[len(start) :]: content[old] for k, old in names.items() if k.startswith(start)
+    } or None
+
+
+def _innermost(content: Any, until: str | None = None) -> Any:
+    """Follows the usual keys of weights. With `until`, only if that leads to such a child."""
+    place = content
+    while isinstance(place, Mapping):
+        inner = (place.get(key) for key in _WEIGHT_KEYS)
+        found = next((one for one in inner if isinstance(one, Mapping) and one), None)
+        if found is None:
+            break
+        place = found
+    is_astray = until is not None and isinstance(place, Mapping) and _child(place, until) is None
+    return content if is_astray else place
 
 
 def _choices(content: Any) -> str:

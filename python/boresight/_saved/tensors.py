@@ -27,8 +27,10 @@ DTYPES = {
 }
 _BY_SAFETENSORS_NAME = {stored: name for name, (stored, _) in DTYPES.items()}
 
-# Name, safetensors' dtype, shape and bytes: a tensor as the engine takes and gives it.
+# Name, safetensors' dtype, shape and bytes: a tensor as the engine gives it.
 Packed = tuple[str, str, list[int], Any]
+# The same as the engine takes it, with whether the bytes are a private copy that it may keep.
+Outgoing = tuple[str, str, list[int], Any, bool]
 
 
 def bit_pattern(dtype: str) -> np.dtype[Any]:
@@ -93,22 +95,43 @@ def is_tensor(value: Any) -> bool:
     return isinstance(value, np.ndarray | np.generic) or bool(torch and torch.is_tensor(value))
 
 
-def pack(name: str, value: Any, where: str) -> tuple[str, Packed]:
-    """The kind of a tensor or an array, and a view of its bytes. Copies only if it must."""
+def kind_of(value: Any, where: str) -> str:
+    """What a tensor or an array is to come back as. Refuses one that cannot be saved."""
+    if not DTYPES.get(_dtype_of(value), [""])[0]:
+        raise InvalidInput(f"{where} is of type {_dtype_of(value)}, which safetensors cannot hold")
     if isinstance(value, np.ndarray | np.generic):
-        kind, dtype = "array" if isinstance(value, np.ndarray) else "scalar", value.dtype.name
-    else:
-        kind, dtype = "tensor", str(value.dtype).removeprefix("torch.")
-    if not DTYPES.get(dtype, [""])[0]:
-        raise InvalidInput(f"{where} is of type {dtype}, which safetensors cannot hold")
-    if kind != "tensor":
-        data = np.ascontiguousarray(value, dtype).reshape(-1).view(np.uint8)
-        return kind, (name, DTYPES[dtype][0], list(value.shape), data)
+        return "array" if isinstance(value, np.ndarray) else "scalar"
     torch = sys.modules["torch"]
-    if value.layout != torch.strided or value.is_meta or hasattr(value, "device_mesh"):
-        raise InvalidInput(f"{where} is sparse, sharded or on the meta device; save a dense copy")
+    if hasattr(value, "device_mesh"):
+        raise InvalidInput(
+            f"{where} is sharded; boresight.torch.save_state gathers models and optimizers"
+        )
+    if value.layout != torch.strided or value.is_meta:
+        raise InvalidInput(f"{where} is sparse or on the meta device; save a dense copy")
     layout = {4: torch.channels_last, 5: torch.channels_last_3d}.get(value.dim())
     if layout and not value.is_contiguous() and value.is_contiguous(memory_format=layout):
-        kind = "channels_last"  # An optimizer's state must be laid out as its parameter is.
-    dense = value.detach().cpu().resolve_conj().resolve_neg().contiguous()
-    return kind, (name, DTYPES[dtype][0], list(value.shape), _bytes_in(dense))
+        return "channels_last"  # An optimizer's state must be laid out as its parameter is.
+    return "tensor"
+
+
+def _dtype_of(value: Any) -> str:
+    return str(getattr(value.dtype, "name", value.dtype)).removeprefix("torch.")
+
+
+def _is_on_host(tensor: Any) -> bool:
+    return bool(tensor.device.type == "cpu")
+
+
+def pack(name: str, value: Any) -> Outgoing:
+    """A view of the bytes of a tensor that `kind_of` has accepted. Copies only if it must."""
+    dtype, shape = _dtype_of(value), list(value.shape)
+    if isinstance(value, np.ndarray | np.generic):
+        data = np.ascontiguousarray(value, dtype).reshape(-1).view(np.uint8)
+        return name, DTYPES[dtype][0], shape, data, False
+    if _is_on_host(value):
+        dense = value.detach().resolve_conj().resolve_neg().contiguous()
+    else:
+        # The only copy. PyTorch's allocator keeps pinned memory for the next save.
+        options = {"dtype": value.dtype, "device": "cpu", "pin_memory": value.is_cuda}
+        dense = sys.modules["torch"].empty(shape, **options).copy_(value.detach())
+    return name, DTYPES[dtype][0], shape, _bytes_in(dense), not _is_on_host(value)

@@ -10,11 +10,12 @@ from collections.abc import Callable, Mapping
 from pathlib import Path, PurePath
 from typing import Any
 
+from boresight import _core
 from boresight._errors import InvalidInput
-from boresight._saved.tensors import Packed, StoredTensor, is_tensor, pack
+from boresight._saved.tensors import Outgoing, Packed, StoredTensor, is_tensor, kind_of, pack
 
 # Name, tensors, JSON, and whether the tensors must be finite.
-PackedPart = tuple[str, list[Packed], str, bool]
+PackedPart = tuple[str, list[Outgoing], str, bool]
 
 _VERSION_KEY = "python_state_version"
 _SEQUENCES: dict[str, Any] = {"$tuple": tuple, "$set": set, "$frozenset": frozenset}
@@ -25,16 +26,23 @@ def pack_parts(parts: Mapping[str, Any], check_finite: bool) -> list[PackedPart]
     """Each part is plain data, or has a `state_dict()` that gives some."""
     packed = []
     for name, part in parts.items():
-        state = part.state_dict() if hasattr(part, "state_dict") else part
-        tensors: dict[str, Packed] = {}
-        text = json.dumps({_VERSION_KEY: 1, "state": _encode(state, name, "", tensors)})
+        state, text, tensors = describe_part(name, part)
         # Weights are a flat mapping. An optimizer's moments may overflow and do no harm.
         is_weights = isinstance(state, Mapping) and any(map(is_tensor, state.values()))
-        packed.append((name, list(tensors.values()), text, check_finite and is_weights))
+        outgoing = [pack(key, tensor) for key, tensor in tensors.items()]
+        packed.append((name, outgoing, text, check_finite and is_weights))
     return packed
 
 
-def _encode(value: Any, part: str, path: str, tensors: dict[str, Packed]) -> Any:
+def describe_part(name: str, part: Any) -> tuple[Any, str, dict[str, Any]]:
+    """Its state, its JSON and its tensors. Copies nothing, and refuses what cannot be saved."""
+    _core.require_part_name(str(name))
+    state = part.state_dict() if hasattr(part, "state_dict") else part
+    tensors: dict[str, Any] = {}
+    return state, json.dumps({_VERSION_KEY: 1, "state": _encode(state, name, "", tensors)}), tensors
+
+
+def _encode(value: Any, part: str, path: str, tensors: dict[str, Any]) -> Any:
     def inner(key: Any, item: Any) -> Any:
         return _encode(item, part, f"{path}.{key}" if path else str(key), tensors)
 
@@ -42,7 +50,7 @@ def _encode(value: Any, part: str, path: str, tensors: dict[str, Packed]) -> Any
         name = (path or "value").encode(errors="backslashreplace").decode()
         while name in tensors or name == "__metadata__":
             name += "'"
-        kind, tensors[name] = pack(name, value, f"{part}/{path}")
+        kind, tensors[name] = kind_of(value, f"{part}/{path}"), value
         return {f"${kind}": name}
     if isinstance(value, float) and not math.isfinite(value):
         return {"$float": repr(value)}

@@ -6,15 +6,21 @@ import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-import numpy as np
 import torch
 import torch.distributed as dist
-from torch.utils.data import DataLoader, IterableDataset
+from torch.utils.data import DataLoader, IterableDataset, Subset
 
 from boresight._loader import Loader
+from boresight.torch._batch_contents import count_samples
 from boresight.torch._distributed import is_distributed
 from boresight.torch._random import derive_seed, random_state_kept, seed_host
 from boresight.torch._workers import iterate
+
+
+def _reads_whole_batches(dataset: Any) -> bool:
+    while getattr(type(dataset), "__getitems__", None) is Subset.__getitems__:
+        dataset = dataset.dataset  # Subset's only passes the call on.
+    return bool(getattr(dataset, "__getitems__", None))
 
 
 class _SeededDataset:
@@ -26,12 +32,19 @@ class _SeededDataset:
 
     def __getitem__(self, order: tuple[list[Any], tuple[int, ...]]) -> Any:
         indices, keys = order
+
+        def seed_for(place: int) -> None:
+            own = getattr(indices[place], "seed", None) if isinstance(indices[place], int) else None
+            seed_host(derive_seed(*keys, place) if own is None else own)
+
         # Without workers this is the trainer's process, whose own stream must not notice.
         with random_state_kept():
+            if self._batched and indices and _reads_whole_batches(self._source):
+                seed_for(0)
+                return self._collate(self._source.__getitems__(indices))
             samples = []
             for place, index in enumerate(indices):
-                seed = getattr(index, "seed", None) if isinstance(index, int) else None
-                seed_host(derive_seed(*keys, place) if seed is None else seed)
+                seed_for(place)
                 samples.append(self._source[index])
             return self._collate(samples if self._batched else samples[0])
 
@@ -47,17 +60,6 @@ class _SeededDataset:
 
 def _unchanged(batch: Any) -> Any:
     return batch
-
-
-def count_samples(batch: Any) -> int:
-    """The length of a batch's first tensor or array, or of its list of them."""
-    if isinstance(batch, np.ndarray) or torch.is_tensor(batch):
-        return len(batch) if batch.ndim else 0
-    items = list(batch.values()) if isinstance(batch, Mapping) else batch
-    for item in items if isinstance(items, list | tuple) else ():
-        if count := len(item) if isinstance(item, list | tuple) else count_samples(item):
-            return count
-    return 0
 
 
 class Batches:
@@ -153,6 +155,10 @@ class Batches:
         if self._seeded is not None:
             numbered = list(enumerate(self._plan(epoch)))[chosen]
             self._orders[:] = [(one, (self._seed, epoch, self._rank, n)) for n, one in numbered]
+            # Each worker's get_worker_info().seed comes from this.
+            own = self._loader.generator
+            keys = self._seed, epoch, self._rank, own and own.initial_seed()
+            self._seeded.generator.manual_seed(derive_seed("workers", *keys))
             batched = self._loader.batch_sampler is not None
             for batch, (_, indices) in zip(iterate(self._seeded), numbered, strict=True):
                 yield batch, len(indices) if batched else count_samples(batch) or 1

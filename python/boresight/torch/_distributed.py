@@ -4,6 +4,7 @@ import atexit
 import contextlib
 import os
 import re
+import sys
 import time
 import uuid
 from collections import deque
@@ -19,7 +20,13 @@ from boresight._errors import Error, InvalidInput
 from boresight.torch._roll_call import RollCall
 
 _FIRST_ROUND = 1024  # Most messages fit, with their length, and need no second round.
-_TRANSPORT_ERROR = re.compile(r"gloo|nccl|Connection (closed|reset)", re.IGNORECASE)
+# How Gloo and NCCL report a peer that is gone or late. Their other errors are this rank's own.
+_PEER_TROUBLE = re.compile(
+    r"Connection closed by peer|(gloo|nccl).*(connection (closed|reset)|broken pipe|socket closed"
+    r"|(read|write\w*) error|time(d )?out|remote|aborted)",
+    re.IGNORECASE | re.DOTALL,
+)
+_TIMEOUT = re.compile(r"time(d )?out", re.IGNORECASE)
 
 
 class RankFailure(Error):
@@ -43,6 +50,39 @@ def is_distributed() -> bool:
     return bool(dist.is_available() and dist.is_initialized() and dist.get_world_size() > 1)
 
 
+def backends() -> dict[str, str]:
+    """The default group's backend for each type of device. `get_backend` may say "undefined"."""
+    pairs = (pair.partition(":") for pair in dist.get_backend_config().split(","))
+    return {device: backend for device, _, backend in pairs}
+
+
+def _own_device() -> Any:
+    if not torch.cuda.is_available() or (
+        is_distributed() and backends().get("cuda", "gloo") == "gloo"
+    ):
+        return torch.device("cpu")
+    if not is_distributed() or torch.cuda.current_device() != 0:
+        return torch.device("cuda", torch.cuda.current_device())
+    # Whoever made the group may not have chosen a device, which leaves every rank on the first.
+    local_rank = int(os.environ.get("LOCAL_RANK", dist.get_rank()))
+    bound = getattr(dist.group.WORLD, "bound_device_id", None)
+    return bound or torch.device("cuda", local_rank % torch.cuda.device_count())
+
+
+@contextlib.contextmanager
+def _connecting() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        if "gloo" not in str(error).lower():
+            raise
+        raise Error(
+            f"the ranks cannot connect over Gloo: {error}\nGloo uses the address of the machine's "
+            "host name, which may be a loopback address even where NCCL works. Set "
+            "GLOO_SOCKET_IFNAME to the network interface that joins the machines, such as eth0."
+        ) from error
+
+
 class World(Communicator):
     """All ranks of torch.distributed's default group, or this process if there is none.
 
@@ -50,17 +90,17 @@ class World(Communicator):
     group's backend, and there a rank waits up to `deadline` seconds for the others.
     """
 
+    _has_failed = False  # Whether any World of this process has seen a rank fail.
+
     def __init__(self, deadline: float = 7200) -> None:
-        has_gpu = torch.cuda.is_available() and not (
-            is_distributed() and dist.get_backend() == "gloo"
-        )
-        self.device = torch.device(f"cuda:{torch.cuda.current_device()}" if has_gpu else "cpu")
+        self.device = _own_device()
         self._roll_call: RollCall | None = None
         self._watches = 0
         if not is_distributed():
             return
         self.rank, self.size = dist.get_rank(), dist.get_world_size()
-        self._group = dist.new_group(backend="gloo", timeout=timedelta(seconds=deadline))
+        with _connecting():
+            self._group = dist.new_group(backend="gloo", timeout=timedelta(seconds=deadline))
         # torchrun's store lasts across restarts, with the keys of the earlier attempts.
         self._prefix = f"boresight/{self._gather_equal(uuid.uuid4().bytes, 16)[0].hex()}"
 
@@ -75,11 +115,15 @@ class World(Communicator):
         roll_call = self._roll_call = RollCall(store, self.rank, self.size)
         try:
             yield
-        except RankFailure:
-            raise
         except BaseException as error:
-            if isinstance(error, RuntimeError) and _TRANSPORT_ERROR.search(str(error)):
-                raise RankFailure(f"{roll_call.ask()} (seen from rank {self.rank})") from error
+            World._has_failed = True
+            if isinstance(error, RankFailure):
+                raise
+            if isinstance(error, RuntimeError) and _PEER_TROUBLE.search(str(error)):
+                verdict = roll_call.ask(error, timed_out=bool(_TIMEOUT.search(str(error))))
+                if verdict.startswith(f"rank {self.rank} failed"):
+                    raise
+                raise RankFailure(f"{verdict} (seen from rank {self.rank})") from error
             roll_call.confess(error)
             raise
         finally:
@@ -145,11 +189,17 @@ def init_distributed(
             torch.cuda.set_device(int(local_rank))
         if address is not None:
             options["init_method"] = address if "://" in address else f"tcp://{address}"
-        dist.init_process_group(backend, rank=rank, world_size=world_size, **options)
+        with _connecting():
+            dist.init_process_group(backend, rank=rank, world_size=world_size, **options)
         atexit.register(_leave, os.getpid())
-    return World(deadline)
+    world = World(deadline)
+    if world.device.type == "cuda":
+        torch.cuda.set_device(world.device)
+    return world
 
 
 def _leave(creator: int) -> None:
-    if os.getpid() == creator and dist.is_initialized():
+    """Under NCCL, destroying the group is a collective, in which a failed rank would hang."""
+    has_failed = World._has_failed or hasattr(sys, "last_value")  # Set by an uncaught exception.
+    if os.getpid() == creator and dist.is_initialized() and not has_failed:
         dist.destroy_process_group()

@@ -4,41 +4,82 @@ import contextlib
 import copy
 import math
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, Self
 
+import torch
+
+from boresight._core import mean_teacher_decay
 from boresight._errors import InvalidInput
 from boresight.torch._modules import plain_state, unwrap
+from boresight.torch._sharded import fsdp_modules, is_spread, placed_like, reshard, whole
 from boresight.torch._weights import load_whole
 
 
+def _tensors(model: Any) -> list[Any]:
+    """Tied weights come once."""
+    return [*model.parameters(), *model.buffers()]
+
+
+def _is_coarse(tensor: Any) -> bool:
+    return bool(tensor.is_floating_point() and tensor.element_size() < 4)
+
+
 class Ema:
-    """`module` is the averaged copy of `model`; it serves as a mean teacher too.
+    """`module` is the averaged copy of `model`.
 
     After n updates the decay is `decay * (1 - exp(-n / warmup))`, or with no `warmup`, `decay`.
+    Weights of 16 bits are averaged and saved in float32, and `module` has them rounded.
     """
 
     def __init__(self, model: Any, decay: float = 0.9998, warmup: float = 2000) -> None:
         if not (0 <= decay <= 1 and warmup >= 0):
             raise InvalidInput(f"decay is {decay} and warmup {warmup}; give 0 to 1, and 0 up")
-        self.module = copy.deepcopy(unwrap(model)).eval().requires_grad_(False)
+        self._source = unwrap(model)
+        if fsdp_modules(self._source):
+            raise InvalidInput("a sharded model cannot be copied; make the Ema before fully_shard")
+        self.module = copy.deepcopy(self._source).eval().requires_grad_(False)
         self.decay, self.warmup, self.updates = decay, warmup, 0
+        self._is_mean_teacher = False
+        self._fine: dict[int, Any] = {}  # The float32 averages, by their place in _tensors.
 
-    def update(self, model: Any) -> None:
+    @classmethod
+    def mean_teacher(cls, model: Any, decay: float = 0.99) -> Self:
+        """An Ema whose decay after t earlier updates is `min(1 - 1 / (t + 1), decay)`."""
+        teacher = cls(model, decay, warmup=0)
+        teacher._is_mean_teacher = True
+        return teacher
+
+    def update(self, model: Any = None) -> None:
+        """Move towards `model`: by default, the one that this was made from."""
+        if self._is_mean_teacher:
+            decay = mean_teacher_decay(self.updates, self.decay)
+        else:
+            ramp = 1 - math.exp(-(self.updates + 1) / self.warmup) if self.warmup else 1
+            decay = self.decay * ramp
         self.updates += 1
-        decay = self.decay * (1 - math.exp(-self.updates / self.warmup) if self.warmup else 1)
-        for mine, theirs in self._pairs(model):
-            if mine.is_floating_point():
-                # Not lerp, which turns the infinities of a mask into NaN.
-                mine.mul_(decay).add_(theirs, alpha=1 - decay)
-            else:
+        for place, (mine, theirs) in enumerate(self._pairs(model)):
+            theirs = placed_like(theirs if is_spread(mine) else whole(theirs), mine)
+            if not mine.is_floating_point() or decay == 0:
+                self._fine.pop(place, None)
                 mine.copy_(theirs)
+                continue
+            # Not lerp, which turns the infinities of a mask into NaN.
+            average = self._average(place, mine).mul_(decay).add_(theirs, alpha=1 - decay)
+            if average is not mine:
+                mine.copy_(average)
+
+    def _average(self, place: int, mine: Any) -> Any:
+        if not _is_coarse(mine):
+            return mine
+        fine = self._fine[place].to(mine.device) if place in self._fine else mine.float()
+        # Where `module` has been changed from outside, its value holds.
+        self._fine[place] = torch.where(fine.to(mine.dtype) == mine, fine, mine.float())
+        return self._fine[place]
 
     def _pairs(self, model: Any) -> Iterator[tuple[Any, Any]]:
-        """Tied weights come once."""
-        source = unwrap(model)
-        mine = [*self.module.parameters(), *self.module.buffers()]
-        theirs = [*source.parameters(), *source.buffers()]
-        return zip(mine, (tensor.detach() for tensor in theirs), strict=True)
+        reshard(self.module)
+        source = self._source if model is None else unwrap(model)
+        return zip(_tensors(self.module), (one.detach() for one in _tensors(source)), strict=True)
 
     @contextlib.contextmanager
     def applied(self, model: Any) -> Iterator[Any]:
@@ -47,18 +88,32 @@ class Ema:
         raw = [theirs.clone() for _, theirs in pairs]
         try:
             for mine, theirs in pairs:
-                theirs.copy_(mine)
+                theirs.copy_(placed_like(mine, theirs))
             yield model
         finally:
+            reshard(model)
             for (_, theirs), saved in zip(pairs, raw, strict=True):
                 theirs.copy_(saved)
 
+    def _coarse(self) -> Iterator[tuple[str, int, Any]]:
+        """The key, the place and the tensor of each weight that has a float32 average."""
+        reshard(self.module)
+        places = {id(one): n for n, one in enumerate(_tensors(self.module)) if _is_coarse(one)}
+        named = plain_state(self.module, keep_vars=True) if places else {}
+        return ((key, places[id(one)], one) for key, one in named.items() if id(one) in places)
+
     def state_dict(self) -> dict[str, Any]:
         """Flat, so that the saved part loads as plain weights too."""
-        return plain_state(self.module) | {"_updates": self.updates}
+        fine = {key: self._average(place, mine) for key, place, mine in self._coarse()}
+        return plain_state(self.module) | fine | {"_updates": self.updates}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         weights = dict(state)
         updates = weights.pop("_updates")
         load_whole(self.module, weights, "the EMA's state")
         self.updates = updates
+        self._fine = {
+            place: placed_like(weights[key].to(torch.float32, copy=True), mine)
+            for key, place, mine in self._coarse()
+            if key in weights
+        }

@@ -1,8 +1,9 @@
 """Evaluating a model on all ranks at once."""
 
 import contextlib
+import itertools
 import json
-from collections.abc import Callable, Iterable, Mapping, Sized
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from typing import Any
 
 from torch.utils.data import SequentialSampler
@@ -10,28 +11,12 @@ from torch.utils.data import SequentialSampler
 from boresight._communicator import Communicator
 from boresight._errors import InvalidInput
 from boresight._run import Run
+from boresight.torch._batch_contents import to_device
 from boresight.torch._batches import Batches
-from boresight.torch._modules import copy_from_first_rank, device_of, evaluating, to_device, unwrap
+from boresight.torch._modules import copy_from_first_rank, device_of, evaluating, unwrap
+from boresight.torch._predictions import add_predictions, by_name
 from boresight.torch._random import random_state_kept
-
-
-def by_name(evaluators: Any) -> dict[str, Any]:
-    return dict(evaluators) if isinstance(evaluators, Mapping) else {"": evaluators}
-
-
-def add_predictions(evaluators: Any, predictions: Any) -> None:
-    """`predictions` has the arguments of `Evaluator.add` for each image, or such lists by name."""
-    named = by_name(evaluators)
-    if isinstance(predictions, Mapping) and predictions.keys() != named.keys():
-        raise InvalidInput(
-            "give a list with a dict of Evaluator.add's arguments for each image"
-            + (f", or such a list for each of {list(named)}" if "" not in named else "")
-        )
-    if not isinstance(predictions, Mapping):
-        predictions = list(predictions or ())
-    for name, evaluator in named.items():
-        for image in predictions if isinstance(predictions, list) else predictions[name]:
-            (evaluator.add_joints if "joints" in image else evaluator.add)(**image)
+from boresight.torch._sharded import is_sharded
 
 
 def merge_ranks(evaluators: Any, communicator: Any) -> None:
@@ -63,10 +48,13 @@ def compute(evaluators: Any, communicator: Any, missing: str) -> Any:
 class Evaluation:
     """Scores a model on `loader`, with an Evaluator or a dict of them. For `fit`, or to call.
 
-    `predict(model, batch)` returns a dict of `Evaluator.add`'s arguments for each image, or, if the
-    evaluators need different ones, such a list for each of their names. For 3D poses they are
-    `add_joints`'s. A DataLoader with no sampler is shared out among the ranks by whole batches. An
-    image that no rank has seen is an error, unless `missing` says otherwise, as in `compute`.
+    `predict(model, batch)` returns Detections, or a dict of `Evaluator.add`'s arguments for each
+    image (for 3D poses, `add_joints`'s), or for each image a result that `from_mmdet` takes. Those
+    need the batch to hold the image ids, and `category_ids`, by default the dataset's `cat_ids`. If
+    the evaluators need different predictions, it returns a dict with their names.
+
+    A DataLoader with no sampler is shared out among the ranks by whole batches. An image that no
+    rank has seen is an error, unless `missing` says otherwise, as in `compute`.
     """
 
     def __init__(
@@ -76,12 +64,16 @@ class Evaluation:
         evaluators: Any,
         *,
         missing: str = "error",
+        category_ids: Sequence[int | str] | None = None,
     ) -> None:
         self._batches = Batches(loader, seed=0)
         sampler = getattr(getattr(loader, "batch_sampler", None), "sampler", None)
         self._is_whole = self._batches._seeded is not None and type(sampler) is SequentialSampler
         dataset = getattr(loader, "dataset", None)
         self._samples = len(dataset) if isinstance(dataset, Sized) else 0
+        self._category_ids = (
+            getattr(dataset, "cat_ids", None) if category_ids is None else category_ids
+        )
         self._predict, self._evaluators, self._missing = predict, evaluators, missing
 
     def __call__(
@@ -122,9 +114,31 @@ class Evaluation:
             slice(communicator.rank, None, communicator.size) if self._is_whole else slice(0, None)
         )
         device = device_of(model)
-        for batch, samples in self._batches._select(0, share):
+        batches: Iterable[tuple[Any, int]] = self._batches._select(0, share)
+        if communicator.size > 1 and is_sharded(model):
+            batches = self._evened_out(batches, communicator)
+        for batch, samples in batches:
             if run:
                 run.begin_step()
-            add_predictions(self._evaluators, self._predict(model, to_device(batch, device)))
+            predictions = self._predict(model, to_device(batch, device))
+            if samples:
+                add_predictions(self._evaluators, predictions, batch, self._category_ids)
             if run and run.step(samples=samples).stop:
                 return
+
+    def _evened_out(
+        self, batches: Iterable[tuple[Any, int]], communicator: Any
+    ) -> Iterator[tuple[Any, int]]:
+        """A sharded model's forward pass needs every rank, so one that has run out repeats a batch,
+        as one of 0 samples."""
+        spare = None
+        for own in itertools.chain(batches, itertools.repeat(None)):
+            if not any(communicator.all_gather(b"" if own is None else b"more")):
+                return
+            spare = own or spare or next(self._batches._select(0, slice(0, 1)), None)
+            if spare is None:
+                raise InvalidInput(
+                    f"rank {communicator.rank} has no batch, but a sharded model needs every rank "
+                    "to take part; give the DataLoader no sampler"
+                )
+            yield own or (spare[0], 0)

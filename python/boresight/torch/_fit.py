@@ -1,32 +1,40 @@
 """A training loop over Run."""
 
+import contextlib
 import itertools
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import torch
 
-from boresight._core import Event, Schedule
+from boresight._core import Event
 from boresight._errors import InvalidInput
 from boresight._run import Run
 from boresight._saved.checkpoint import StrPath
+from boresight._saved.tree import describe_part
 from boresight.torch._batches import Batches
+from boresight.torch._carry_on import start_run_from
 from boresight.torch._distributed import is_distributed
 from boresight.torch._ema import Ema
 from boresight.torch._evaluation import Evaluation
-from boresight.torch._modules import (
-    copy_from_first_rank,
-    data_parallel,
-    device_of,
-    evaluating,
-    unwrap,
+from boresight.torch._modules import copy_from_first_rank, data_parallel, device_of, evaluating
+from boresight.torch._parts import (
+    IdleParts,
+    ema_sources,
+    named_parts,
+    numbered,
+    pair_schedulers,
+    trained_networks,
+    warn_of_unsaved,
 )
 from boresight.torch._random import random_state_kept
-from boresight.torch._scheduler import Scheduler
-from boresight.torch._state import restore_state, save_state
+from boresight.torch._scheduler import follows_score
+from boresight.torch._sharded import is_spread, parameters_of
+from boresight.torch._state import module_of, require_savable, restore_state, save_state
 from boresight.torch._update import LateValues, Update, learning_rates
-from boresight.torch._weights import carry_on
+
+_PATIENCE_WITH_IDLE_PARTS = 20  # Steps. A GAN may step one optimizer only now and then.
 
 
 def empty_cuda_cache(event: Event) -> None:
@@ -58,42 +66,52 @@ def fit(
     """Train until `run` says stop, resuming if its folder has a checkpoint.
 
     `step(model, batch)` returns the loss, or a dict of values in which "loss" is by default their
-    sum. `evaluate` is an Evaluation, or a function from a model to what `Run.report` takes. It gets
-    the part named `scored`: by default "ema" if there is one, else "model". `parts` are further
-    objects to save and restore, such as a teacher; each Ema among them follows the model.
-    docs/training.md describes the rest.
+    sum. `optimizer` may be a list, and then so may `scheduler`. `evaluate` is an Evaluation, or a
+    function from a model to what `Run.report` takes. It gets the part named `scored`: by default
+    "ema" if there is one, else "model". `parts` are further objects to save and restore, such as a
+    second network or a teacher. docs/training.md describes the rest.
     """
     if accumulate < 1 or schedule_by not in ("step", "epoch"):
         raise InvalidInput('accumulate counts from 1, and schedule_by is "step" or "epoch"')
     if is_distributed() and run.communicator.size == 1:
         raise InvalidInput("there are several ranks; give the Run communicator=init_distributed()")
-    if isinstance(scheduler, Schedule | Sequence):
-        scheduler = Scheduler(optimizer, scheduler)
-    follows_score = type(scheduler).__name__ == "ReduceLROnPlateau"
-    schedule_by = "score" if follows_score else schedule_by if scheduler is not None else "never"
-    scored = scored or ("model" if ema is None else "ema")
+    optimizers, schedulers = pair_schedulers(optimizer, scheduler)
+    by_score = [one for one in schedulers if follows_score(one)]
+    by_count = [one for one in schedulers if one is not None and not follows_score(one)]
+    if by_score and evaluate is None:
+        raise InvalidInput("ReduceLROnPlateau follows the score; give fit something to `evaluate`")
+    parts, scored = parts or {}, scored or ("model" if ema is None else "ema")
     batches, late = Batches(loader), LateValues(run)
     steps = -(-len(batches) // accumulate)
 
-    with run:
-        model = data_parallel(model)
-        update = Update(model, optimizer, step, precision, clip_norm)
-        scaler = update.scaler if update.scaler.is_enabled() else None
-        state = {"model": model, "optimizer": optimizer, "scheduler": scheduler, "scaler": scaler}
-        state = _named_parts(state | {"ema": ema}, parts or {}, scored)
+    with run, contextlib.ExitStack() as scope:
+        model, networks = data_parallel(model), trained_networks(parts, optimizers)
+        update = Update(model, networks, optimizers, step, precision, clip_norm)
+        named_optimizers = numbered("optimizer", optimizers)
+        own = {"model": model, **named_optimizers, **numbered("scheduler", schedulers)}
+        own |= {"scaler": update.scaler if update.scaler.is_enabled() else None, "ema": ema}
+        state = named_parts(own, parts, scored)
         state["values"] = {**(values or {}), "scored": scored}
-        modules = [one for one in map(_module_of, state.values()) if one is not None]
-        if restore_state(run, state, batches):
-            optimizer._opt_called = True  # Or an epoch's scheduler would warn that it came first.
-        else:
+        require_savable(state, run.communicator.rank)
+        warn_of_unsaved(run, state, named_optimizers)
+        averages = ema_sources(run, state)
+        modules = [one for one in map(module_of, state.values()) if one is not None]
+        if not restore_state(run, state, batches):
             if start_from is not None:
-                _start_from(start_from, run, state, steps, schedule_by)
+                start_run_from(start_from, run, state, averages, steps, schedule_by)
             for module in modules:
                 copy_from_first_rank(module, parameters=True)
         _check_shards(run, batches)
-        if not model.training:
-            model.train()
-        optimizer.zero_grad()
+        for network in (model, *networks):
+            if not network.training:
+                network.train()
+        for one in optimizers:
+            one.zero_grad()
+            one._opt_called = (
+                True  # Or after a resume, an epoch's scheduler warns that it is first.
+            )
+        idle = scope.enter_context(contextlib.closing(IdleParts(run, parts, state)))
+        began = run.progress
 
         def stops() -> bool:
             """Do all that is due. Saving comes first, so that a failed evaluation loses nothing."""
@@ -102,12 +120,9 @@ def fit(
                     run.report(None)
                 elif due.save:
                     save_state(run, state, batches, check_finite=check_finite)
-                elif (
-                    _evaluate(evaluate, state[scored], run)
-                    and follows_score
-                    and run.score is not None
-                ):
-                    scheduler.step(run.score)
+                elif _evaluate(evaluate, state[scored], [model, *networks], run):
+                    for one in by_score if run.score is not None else ():
+                        one.step(run.score)
             return due.stop
 
         def train_epoch() -> None:
@@ -115,67 +130,41 @@ def fit(
             source = batches.epoch(run.progress.epoch, run.progress.step_in_epoch * accumulate)
             while group := list(itertools.islice(source, accumulate)):
                 run.begin_step()
-                rates, samples = learning_rates(optimizer), sum(count for _, count in group)
+                rates, samples = learning_rates(optimizers), sum(count for _, count in group)
                 losses = update(group)
-                for part in state.values():
-                    if isinstance(part, Ema):
-                        part.update(model)
-                if schedule_by == "step":
-                    scheduler.step()
+                for average, followed in averages:
+                    average.update(followed)
+                for one in by_count if schedule_by == "step" else ():
+                    one.step()
+                taken = run.progress.step - began.step + 1
+                if taken == 1:
+                    _require_savable_moments(named_optimizers)
+                elif taken == _PATIENCE_WITH_IDLE_PARTS:
+                    idle.check_optimizers()
                 if run.step(late.hold(losses, samples) | rates, samples) and stops():
                     return
             if run.progress.step_in_epoch == 0:
                 raise InvalidInput(f"the loader gave no batch in epoch {run.progress.epoch}")
-            if schedule_by == "epoch":
-                scheduler.step()
+            for one in by_count if schedule_by == "epoch" else ():
+                one.step()
             run.end_epoch()
+            if run.progress.epoch == began.epoch + 2:
+                idle.check_schedulers()
 
         while not stops():
             train_epoch()
+        if run.progress.step > began.step and not run.interrupted:
+            idle.check_optimizers()
         for module in modules:
             copy_from_first_rank(module)  # All ranks end with the model that was saved.
 
 
-def _module_of(part: Any) -> Any:
-    module = part.module if isinstance(part, Ema) else part
-    return unwrap(module) if isinstance(module, torch.nn.Module) else None
-
-
-def _named_parts(own: dict[str, Any], more: Mapping[str, Any], scored: str) -> dict[str, Any]:
-    state = {name: part for name, part in own.items() if part is not None}
-    for name, part in more.items():
-        if name in (*state, "values", "run", "ranks"):
-            raise InvalidInput(f"the part name {name!r} is taken; choose another")
-        if not hasattr(part, "load_state_dict"):
-            raise InvalidInput(
-                f"the part {name!r} has no load_state_dict; put plain data in values"
-            )
-        state[name] = part
-    if _module_of(state.get(scored)) is None:
-        models = [name for name, part in state.items() if _module_of(part) is not None]
-        raise InvalidInput(f"scored is {scored!r}; choose from {', '.join(models)}")
-    return state
-
-
-def _start_from(path: StrPath, run: Run, state: dict[str, Any], steps: int, by: str) -> None:
-    scheduler = state.get("scheduler")
-    is_ours = isinstance(scheduler, Scheduler)  # It needs only the count.
-    found = carry_on(
-        path,
-        state["model"],
-        state["optimizer"],
-        None if is_ours else scheduler,
-        state.get("scaler"),
-    )
-    epoch = found.epoch or 0
-    run.skip_to(epoch, epoch * steps if found.step is None else found.step)
-    if isinstance(scheduler, Scheduler):
-        scheduler.load_state_dict({"last_epoch": epoch if by == "epoch" else run.progress.step})
-    for part in state.values():
-        if isinstance(part, Ema):
-            part.module.load_state_dict(unwrap(state["model"]).state_dict())
-    loss = "" if found.loss is None else f" with loss {found.loss:.4g}"
-    run.note_inexact(f"{path}, from epoch {epoch}{loss}, has no random state or data position")
+def _require_savable_moments(optimizers: Mapping[str, Any]) -> None:
+    """An optimizer has no state to check before its first step."""
+    for name, optimizer in optimizers.items():
+        inner = getattr(optimizer, "optim", optimizer)  # ZeRO's own share.
+        if not any(map(is_spread, parameters_of(inner))):
+            describe_part(name, inner)
 
 
 def _check_shards(run: Run, batches: Batches) -> None:
@@ -192,15 +181,21 @@ def _check_shards(run: Run, batches: Batches) -> None:
         run.warn("all ranks train on the same samples; use boresight.DistributedSampler")
 
 
-def _evaluate(evaluate: Any, part: Any, run: Run) -> bool:
+def _evaluate(evaluate: Any, part: Any, trained: list[Any], run: Run) -> bool:
     """False if the run was interrupted first."""
-    model = _module_of(part)
-    if isinstance(evaluate, Evaluation):
-        return evaluate(model, run) is not None
-    copy_from_first_rank(model)
-    run.begin_evaluation()
-    with evaluating(model), random_state_kept(device_of(model)):
-        scores = evaluate(model)
+    model = module_of(part)
+    with contextlib.ExitStack() as scope:
+        # An ensemble's score involves the other networks too.
+        for network in trained:
+            scope.enter_context(evaluating(network))
+        for network in trained[1:]:
+            copy_from_first_rank(network)
+        if isinstance(evaluate, Evaluation):
+            return evaluate(model, run) is not None
+        copy_from_first_rank(model)
+        run.begin_evaluation()
+        with evaluating(model), random_state_kept(device_of(model)):
+            scores = evaluate(model)
     if complete := run.end_evaluation():
         run.report(scores)
     return complete

@@ -1,6 +1,6 @@
 """A Run inside someone else's trainer, which owns the loop, the signals and the checkpoints."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
@@ -8,10 +8,11 @@ import torch
 from boresight._core import Scores
 from boresight._run import Run
 from boresight._saved.checkpoint import StrPath
-from boresight.torch._batches import count_samples
+from boresight.torch._batch_contents import count_samples
 from boresight.torch._distributed import World
-from boresight.torch._evaluation import add_predictions, by_name, compute
+from boresight.torch._evaluation import compute
 from boresight.torch._modules import copy_from_first_rank
+from boresight.torch._predictions import add_predictions, by_name
 from boresight.torch._update import LateValues, learning_rates
 
 
@@ -20,10 +21,13 @@ def _is_number(value: Any) -> bool:
 
 
 class Guest:
-    def __init__(self, evaluators: Any, options: Mapping[str, Any]) -> None:
+    def __init__(
+        self, evaluators: Any, category_ids: Sequence[Any] | None, options: Mapping[str, Any]
+    ) -> None:
         self.run: Run | None = None
         self.saved_state = ""  # From the trainer's checkpoint.
-        self._evaluators = evaluators
+        self._evaluators, self._category_ids = evaluators, category_ids
+        self._scores: dict[str, Scores] = {}
         self._options = {"signals": (), "console": False, **options}
         self._world: World | None = None
         self._ended: tuple[StrPath, dict[str, Any], str] | None = None
@@ -53,12 +57,12 @@ class Guest:
             run.finish()
             self._ended = (*self._opening, run.state())
 
-    def step(self, run: Run, outputs: Any, batch: Any, optimizer: Any) -> bool:
+    def step(self, run: Run, outputs: Any, batch: Any, optimizers: Sequence[Any]) -> bool:
         """Whether to stop."""
         named = outputs if isinstance(outputs, Mapping) else {"loss": outputs}
         values = {name: value for name, value in named.items() if _is_number(value)}
         samples = count_samples(batch) or 1
-        rates = learning_rates(optimizer) if optimizer is not None else {}
+        rates = learning_rates(optimizers)
         return run.step(self._late.hold(values, samples) | rates, samples).stop
 
     def begin_evaluation(self, model: Any, samples: int, mode: str) -> None:
@@ -77,28 +81,34 @@ class Guest:
         if self.run:
             self.run.begin_step()
 
-    def evaluation_step(self, predictions: Any, samples: int) -> None:
+    def evaluation_step(self, predictions: Any, batch: Any, samples: int) -> None:
         if self._evaluators is not None:
-            add_predictions(self._evaluators, predictions)
+            add_predictions(self._evaluators, predictions, batch, self._category_ids)
         if self.run:
             self.run.step(samples=samples)
 
-    def end_evaluation(self, theirs: Mapping[str, Any], missing: str) -> dict[str, float]:
-        """Reports our scores, then the trainer's own numbers. Returns ours, flat."""
+    def end_evaluation(self, missing: str) -> dict[str, float]:
+        """Returns our scores, flat. `report` must follow."""
         if self.run:
             self.run.end_evaluation()
-        ours: dict[str, Scores] = {}
+        self._scores = {}
         if self._evaluators is not None:
-            ours = compute(by_name(self._evaluators), self.world, missing)
-        flat = {
+            self._scores = compute(by_name(self._evaluators), self.world, missing)
+        return self._flat_scores()
+
+    def _flat_scores(self) -> dict[str, float]:
+        return {
             f"{name}/{metric}" if name else metric: value
-            for name, scores in ours.items()
+            for name, scores in self._scores.items()
             for metric, value in scores.metrics.items()
             if value is not None
         }
+
+    def report(self, theirs: Mapping[str, Any]) -> None:
+        """Reports our scores, then the trainer's own numbers."""
         if self.run:
-            numbers = {k: v for k, v in theirs.items() if _is_number(v) and k not in flat | ours}
-            self.run.report({**ours, **numbers})
+            taken = self._flat_scores() | self._scores
+            numbers = {k: v for k, v in theirs.items() if _is_number(v) and k not in taken}
+            self.run.report({**self._scores, **numbers})
         if self._reopened:
             self.end()
-        return flat

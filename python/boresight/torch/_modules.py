@@ -2,14 +2,15 @@
 
 import contextlib
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 import torch
 import torch.distributed as dist
 from torch.nn.parallel import DataParallel, DistributedDataParallel
 
-from boresight.torch._distributed import is_distributed, kept
+from boresight.torch._distributed import backends, is_distributed, kept
+from boresight.torch._sharded import is_sharded, is_spread, refuse_old_fsdp, reshard
 
 
 def _wrapped_as(module: Any) -> str | None:
@@ -30,10 +31,10 @@ def unwrap(model: Any) -> Any:
     return list(layers_of(model))[-1]
 
 
-def plain_state(model: Any) -> dict[str, Any]:
+def plain_state(model: Any, keep_vars: bool = False) -> dict[str, Any]:
     """The state dict as it would be if neither the model nor any part of it were wrapped."""
     model = unwrap(model)
-    state = dict(model.state_dict())
+    state = dict(model.state_dict(keep_vars=True) if keep_vars else model.state_dict())
     for path, module in reversed(list(model.named_modules(remove_duplicate=False))):
         if name := _wrapped_as(module):
             old, new = f"{path}.{name}.", f"{path}."
@@ -44,23 +45,6 @@ def plain_state(model: Any) -> dict[str, Any]:
 def device_of(model: Any) -> Any:
     first = next(itertools.chain(model.parameters(), model.buffers()), None)
     return torch.device("cpu") if first is None else first.device
-
-
-def to_device(batch: Any, device: Any) -> Any:
-    """`batch` with the tensors in its lists, tuples and dicts moved."""
-    if device.type == "cpu":
-        return batch
-    if type(batch) in (list, tuple):
-        return type(batch)(to_device(item, device) for item in batch)
-    if isinstance(batch, tuple) and hasattr(batch, "_make"):
-        return batch._make(to_device(item, device) for item in batch)
-    if torch.is_tensor(batch):
-        return batch.to(device, non_blocking=True)
-    if hasattr(batch, "to"):
-        return batch.to(device)
-    if isinstance(batch, Mapping):
-        return {key: to_device(item, device) for key, item in batch.items()}
-    return batch
 
 
 @contextlib.contextmanager
@@ -74,15 +58,20 @@ def evaluating(model: Any) -> Iterator[None]:
     finally:
         for module, training in modes:
             module.training = training
+        reshard(model)
 
 
 def copy_from_first_rank(model: Any, parameters: bool = False) -> None:
     """Give every rank rank 0's buffers, such as BatchNorm's statistics."""
     if not is_distributed():
         return
-    cpu_allowed = "gloo" in dist.get_backend()
+    carried = backends()  # NCCL alone carries no tensor of the CPU's.
     for tensor in itertools.chain(model.buffers(), model.parameters() if parameters else ()):
-        moved = tensor.detach() if tensor.is_cuda or cpu_allowed else tensor.detach().cuda()
+        if is_spread(tensor):
+            continue
+        moved = tensor.detach()
+        if moved.device.type not in carried:
+            moved = moved.to(next(iter(carried)))
         dense = moved.contiguous()
         kept(dist.broadcast(dense, 0, async_op=True)).wait()
         if dense.data_ptr() != tensor.data_ptr():
@@ -111,8 +100,10 @@ mean_in_rank_order.__annotations__ = {}
 
 def data_parallel(model: Any, **options: Any) -> Any:
     """`model` under DistributedDataParallel with `options`, set up so that a resume is exact on
-    the CPU. A model that is wrapped already is only set up, and with one rank nothing changes."""
-    if not is_distributed():
+    the CPU. A model that is wrapped already is only set up, and nothing changes with one rank,
+    or for a model that is sharded."""
+    refuse_old_fsdp(model)
+    if not is_distributed() or is_sharded(model):
         return model
     wrapper = find_ddp(model)
     device = device_of(model)

@@ -4,7 +4,7 @@ import base64
 import contextlib
 import hashlib
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,23 +22,34 @@ def seed_host(seed: int) -> None:
     torch.default_generator.manual_seed(seed)
 
 
+def _generator_module(device: Any) -> Any:
+    """torch.cuda or its like, if `device` has a generator of its own."""
+    module = None if device is None or device.type == "cpu" else getattr(torch, device.type, None)
+    return module if hasattr(module, "get_rng_state") else None
+
+
 @contextlib.contextmanager
 def random_state_kept(device: Any = None) -> Iterator[None]:
-    """Whatever is drawn in this scope, on the CPU or on a CUDA `device`, leaves no trace."""
+    """Whatever is drawn in this scope, on the CPU or on `device`, leaves no trace."""
     python, numpy, host = random.getstate(), np.random.get_state(False), torch.get_rng_state()
-    cuda = torch.cuda.get_rng_state(device) if device and device.type == "cuda" else None
+    module = _generator_module(device)
+    accelerator = module.get_rng_state(device) if module else None
     try:
         yield
     finally:
         random.setstate(python)
         np.random.set_state(numpy)
         torch.set_rng_state(host)
-        if cuda is not None:
-            torch.cuda.set_rng_state(cuda, device)
+        if module:
+            module.set_rng_state(accelerator, device)
 
 
-def random_state() -> dict[str, Any]:
-    """As JSON can hold it."""
+def _with_generators(devices: Sequence[Any]) -> list[tuple[Any, Any]]:
+    return [(module, device) for device in devices if (module := _generator_module(device))]
+
+
+def random_state(devices: Sequence[Any] = ()) -> dict[str, Any]:
+    """As JSON can hold it. `devices` are the models', which need not be the current one."""
 
     def text(state: Any) -> str:
         return base64.b64encode(state.numpy().tobytes()).decode()
@@ -53,10 +64,14 @@ def random_state() -> dict[str, Any]:
         "numpy": plain(np.random.get_state(legacy=False)),
         "torch": text(torch.get_rng_state()),
         "cuda": text(torch.cuda.get_rng_state()) if torch.cuda.is_initialized() else None,
+        "devices": [
+            [device.type, text(module.get_rng_state(device))]
+            for module, device in _with_generators(devices)
+        ],
     }
 
 
-def set_random_state(state: dict[str, Any]) -> None:
+def set_random_state(state: dict[str, Any], devices: Sequence[Any] = ()) -> None:
     def tensor(text: str) -> Any:
         return torch.frombuffer(bytearray(base64.b64decode(text)), dtype=torch.uint8)
 
@@ -66,3 +81,8 @@ def set_random_state(state: dict[str, Any]) -> None:
     torch.set_rng_state(tensor(state["torch"]))
     if state["cuda"] and torch.cuda.is_available():
         torch.cuda.set_rng_state(tensor(state["cuda"]))
+    # By their order, since the models may be on other devices now.
+    saved = state.get("devices", ())
+    for (kind, own), (module, device) in zip(saved, _with_generators(devices), strict=False):
+        if kind == device.type:
+            module.set_rng_state(tensor(own), device)

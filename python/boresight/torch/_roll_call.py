@@ -18,17 +18,22 @@ class RollCall:
         self.waiting = False  # Whether this rank is waiting for others.
         self._own_failure = ""
         self._asking = False
+        self._if_all_answer = ""  # The verdict if a roll call finds every rank alive.
         self._closed = threading.Event()
         self._thread = threading.Thread(target=self._serve, name="boresight-roll-call", daemon=True)
         self._thread.start()
 
     def confess(self, error: BaseException) -> None:
         """Tell the others that this rank has failed."""
-        self._own_failure = f"rank {self._rank} failed: {type(error).__name__}: {error}"[:2000]
+        self._own_failure = self._blame_self(error)
         self._conclude()
 
-    def ask(self) -> str:
-        """Why a collective failed."""
+    def _blame_self(self, error: BaseException) -> str:
+        return f"rank {self._rank} failed: {type(error).__name__}: {error}"[:2000]
+
+    def ask(self, error: BaseException, timed_out: bool) -> str:
+        """Why a collective failed with `error`. A living peer can only cause a timeout."""
+        self._if_all_answer = "" if timed_out else self._blame_self(error)
         self.waiting = self._asking = True
         self._conclude()
         return self.verdict or "rank 0 has died or is cut off: the store on its machine is silent"
@@ -71,13 +76,17 @@ class RollCall:
 
     def _call_roll(self) -> None:
         self._store.set("call", "")
-        deadline = time.monotonic() + _ANSWER_SECONDS
+        # A rank that timed out closes its connections. It knows more, so it gets to speak first.
+        deadline = time.monotonic() + _ANSWER_SECONDS + (2 if self._if_all_answer else 0)
         while time.monotonic() < deadline:
             if self._answer():
                 return
             time.sleep(_POLL_SECONDS)
         verdict = "all ranks are waiting: they have made different calls, or the network has failed"
-        for key, fate in [("waiting", "stalled"), ("alive", "died, froze or left early")]:
+        fates = [("waiting", "stalled"), ("alive", "died, froze or left early")]
+        if self._if_all_answer:
+            verdict, fates = self._if_all_answer, fates[1:]
+        for key, fate in fates:
             if ranks := [r for r in range(self._size) if not self._store.check([f"{key}/{r}"])]:
                 verdict = f"{', '.join(f'rank {rank}' for rank in ranks)} {fate}"
-        self._store.compare_set("verdict", "", verdict)
+        self._store.compare_set("verdict", "", verdict.encode(errors="replace"))

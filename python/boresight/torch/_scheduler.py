@@ -7,6 +7,17 @@ from boresight._core import Schedule
 from boresight._errors import InvalidInput
 
 
+def follows_score(scheduler: Any) -> bool:
+    return any(kind.__name__ == "ReduceLROnPlateau" for kind in type(scheduler).__mro__)
+
+
+def set_rate(group: dict[str, Any], rate: float) -> None:
+    if hasattr(group["lr"], "fill_"):
+        group["lr"].fill_(rate)
+    else:
+        group["lr"] = rate
+
+
 class Scheduler:
     """Sets each parameter group's rate from its own initial rate and weight decay.
 
@@ -32,8 +43,4 @@ class Scheduler:
         self._steps: int = state["last_epoch"]
         for group, schedule in zip(groups, schedules, strict=True):
             initial = group.setdefault("initial_lr", float(group["lr"]))
-            rate = schedule.rate(self._steps, initial, group.get("weight_decay", 0.0))
-            if hasattr(group["lr"], "fill_"):
-                group["lr"].fill_(rate)
-            else:
-                group["lr"] = rate
+            set_rate(group, schedule.rate(self._steps, initial, group.get("weight_decay", 0.0)))

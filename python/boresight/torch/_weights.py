@@ -16,6 +16,7 @@ from boresight._saved.contents import find_weights, read_saved
 from boresight._saved.tensors import StoredTensor
 from boresight._saved.tree import restored
 from boresight.torch._modules import unwrap
+from boresight.torch._sharded import is_sharded, scatter_model
 
 
 @dataclass(frozen=True)
@@ -46,11 +47,18 @@ def _load(
     pairs, missing, unexpected, mismatched, skipped = _core.match_keys(
         shapes(weights), shapes(state), bool(skip_mismatched), source
     )
-    if strict and (missing or unexpected):
+    # A network that was taken from within a larger one leaves the rest of that over.
+    is_child = strict and not missing and all(key.endswith(f".{name}") for key, name in pairs)
+    start = pairs[0][0].removesuffix(pairs[0][1]) if is_child and skip_mismatched is False else ""
+    if strict and (missing or any(key.startswith(start) for key in unexpected)):
         raise InvalidInput(f"{source} does not fit the model:{skipped}")
     # All are read, and so checked, before the model changes.
-    state.update({name: _tensor(weights[key]) for key, name in pairs})
-    model.load_state_dict(state)
+    loaded = {name: _tensor(weights[key]) for key, name in pairs}
+    if is_sharded(model):
+        scatter_model(model, loaded)
+    else:
+        state.update(loaded)
+        model.load_state_dict(state)
     if skipped:
         warnings.warn(f"{source}: these were not loaded:{skipped}", stacklevel=3)
     return LoadReport([name for _, name in pairs], missing, unexpected, mismatched)
@@ -59,6 +67,10 @@ def _load(
 def load_whole(model: Any, weights: Mapping[str, Any], source: str) -> None:
     if weights or model.state_dict():
         _load(model, weights, source, strict=True, skip_mismatched=None)
+
+
+def load_strictly(model: Any, weights: Mapping[str, Any], source: str) -> None:
+    _load(model, weights, source, strict=True, skip_mismatched=False)
 
 
 def load_weights(
@@ -73,79 +85,12 @@ def load_weights(
     """Load weights from a run, a checkpoint, a safetensors or a .pth file. No code in it runs.
 
     `part` is by default the one that a run scored, or a file's "model" or "state_dict", or the
-    file itself. Wrappers' prefixes do not matter. Keys that only one side has are listed in a
+    file itself. Wrappers' prefixes do not matter, nor does Lightning's "model.".
+    Keys that only one side has are listed in a
     warning, or with `strict` in an error; shapes that differ are an error unless `skip_mismatched`.
     """
     content, name = read_saved(source, which)
     return _load(model, find_weights(content, name, part), name, strict, skip_mismatched)
-
-
-@dataclass(frozen=True)
-class CarriedOn:
-    """`epoch` counts finished epochs. Whatever the file lacks is None."""
-
-    epoch: int | None
-    step: int | None
-    loss: float | None
-    restored: list[str]
-
-
-def _first(content: Any, *keys: str) -> Any:
-    """The first of `keys` that is there, also under MMEngine's "meta"."""
-    for place in (content, content.get("meta")):
-        for key in keys:
-            if isinstance(place, Mapping) and (value := place.get(key)) is not None:
-                return value[0] if isinstance(value, list) and len(value) == 1 else value
-    return None
-
-
-def _number(value: Any) -> Any:
-    if isinstance(value, StoredTensor) and value.shape in ((), (1,)):
-        return value.numpy().item()
-    return value if isinstance(value, int | float) else None
-
-
-def carry_on(
-    source: StrPath | Checkpoint,
-    model: Any,
-    optimizer: Any = None,
-    scheduler: Any = None,
-    scaler: Any = None,
-    *,
-    part: str | None = None,
-) -> CarriedOn:
-    """Restore a model and, where the file has them, the others, from another tool's checkpoint."""
-    content, name = read_saved(source)
-    if part is None and isinstance(content, Mapping) and "scored" in content:
-        part = "model"  # The optimizer's state belongs to the raw weights.
-    _load(model, find_weights(content, name, part), name, strict=True, skip_mismatched=False)
-    done = ["model"]
-    for label, target, keys in [
-        ("optimizer", optimizer, ("optimizer", "optim", "opt", "optimizer_states")),
-        ("scheduler", scheduler, ("scheduler", "lr_scheduler", "lr_schedulers")),
-        ("scaler", scaler, ("scaler", "amp_scaler", "grad_scaler")),
-    ]:
-        if target is None:
-            continue
-        state = _first(
-            content, *(key + end for key in keys for end in ("", "_state_dict", "_state"))
-        )
-        if not isinstance(state, Mapping) or not state:
-            warnings.warn(f"{name} has no {label} state, so the {label} starts anew", stacklevel=2)
-            continue
-        try:
-            target.load_state_dict(restored(state))
-        except (ValueError, KeyError, TypeError) as error:
-            raise InvalidInput(f"{name}: its {label} state does not fit yours: {error}") from error
-        done.append(label)
-
-    epoch = _number(_first(content, "epoch", "start_epoch"))
-    # Lightning and Ultralytics store the last epoch's index, where most tools store a count.
-    if epoch is not None and ("pytorch-lightning_version" in content or "train_args" in content):
-        epoch += 1
-    step = _number(_first(content, "global_step", "step", "iteration", "iter"))
-    counts = [int(n) if n is not None and 0 <= n < 2**62 else None for n in (epoch, step)]
-    return CarriedOn(counts[0], counts[1], _number(_first(content, "loss", "train_loss")), done)
 
 
 def export(

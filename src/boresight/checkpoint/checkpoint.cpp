@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <set>
 
-#include "boresight/checkpoint/json_value.h"
+#include "boresight/checkpoint/index.h"
+#include "boresight/checkpoint/json.h"
 #include "boresight/checkpoint/manifest.h"
 #include "boresight/checkpoint/safetensors.h"
 #include "boresight/core/bytes.h"
@@ -52,23 +54,31 @@ Checkpoint::Checkpoint(fs::path folder) : path_(std::move(folder)) {
   if (text != detail::seal_manifest(std::string_view(text).substr(seal))) {
     fail("{}: the file is damaged: its checksum does not match", source);
   }
-  const auto manifest = detail::JsonValue::parse(text, source);
-  if (manifest["version"].count() != detail::kCheckpointVersion) {
-    // Not InvalidInput, which would pass for damage and send a run back to an older checkpoint.
-    throw Error(detail::str("{}: format version {} needs a newer Boresight than {}", source,
-                            manifest["version"].count(), detail::version()));
-  }
-  info_ = {manifest["step"].count(), manifest["epoch"].count(), manifest["best"].flag(),
-           manifest["final"].flag()};
-  for (const detail::JsonValue& entry : manifest["files"].members()) {
-    const std::string part = entry.key().substr(0, entry.key().find('.'));
-    if (!detail::is_part_name(part) ||
-        (entry.key() != part + ".json" && entry.key() != part + ".safetensors")) {
-      fail("{}: {} is not the file of a part", source, detail::quote(entry.key()));
+  detail::read_json(text, source, [&](const detail::Json& manifest) {
+    using detail::count_at;
+    if (count_at(manifest, "version") != detail::kCheckpointVersion) {
+      // Not InvalidInput, which would pass for damage and send a run back to an older checkpoint.
+      throw Error(detail::str("{}: format version {} needs a newer Boresight than {}", source,
+                              count_at(manifest, "version"), detail::version()));
     }
-    files_[entry.key()] = {static_cast<uint64_t>(entry["bytes"].count()), entry["xxh3"].text()};
-  }
-  for (const auto& name : manifest["infinite"].items()) infinite_.push_back(name.text());
+    info_ = {count_at(manifest, "step"), count_at(manifest, "epoch"),
+             manifest.at("best").get<bool>(), manifest.at("final").get<bool>()};
+    const detail::Json labels = manifest.value("labels", detail::Json::object());
+    for (const auto& [label, step] : labels.items()) {
+      if (!detail::is_label(label)) fail("{}: {} is not a label", source, detail::quote(label));
+      info_.labels[label] = detail::as_count(step, label);
+    }
+    for (const auto& [name, entry] : manifest.at("files").items()) {
+      const std::string part = name.substr(0, name.find('.'));
+      if (!detail::is_part_name(part) ||
+          (name != part + ".json" && name != part + ".safetensors")) {
+        fail("{}: {} is not the file of a part", source, detail::quote(name));
+      }
+      files_[name] = {static_cast<uint64_t>(count_at(entry, "bytes")),
+                      entry.at("xxh3").get<std::string>()};
+    }
+    infinite_ = manifest.at("infinite").get<std::vector<std::string>>();
+  });
 }
 
 std::vector<std::string> Checkpoint::parts() const {
@@ -166,29 +176,47 @@ std::vector<fs::path> list_checkpoints(const fs::path& folder) {
 
 std::optional<Checkpoint> find_checkpoint(const fs::path& folder, std::string_view which,
                                           std::vector<std::string>& warnings) {
-  if (which != "latest" && which != "best" && which != "final") {
-    fail("{} names no checkpoint; give latest, best or final", detail::quote(which));
-  }
-  const std::vector<fs::path> paths = list_checkpoints(folder);
-  std::vector<std::string> damage;
-  for (auto path = paths.rbegin(); path != paths.rend(); ++path) {
+  const std::string label = detail::as_label(std::string(which));
+  std::vector<Checkpoint> candidates;                    // Oldest first,
+  std::vector<std::pair<uint64_t, std::string>> damage;  // and by serial number.
+  const auto serial_of = [](const fs::path& path) {
+    return *detail::checkpoint_serial(path.filename().native());
+  };
+  for (const fs::path& path : list_checkpoints(folder)) {
     try {
-      Checkpoint checkpoint(*path);
-      const CheckpointInfo& info = checkpoint.info();
-      if ((which == "best" && !info.best) || (which == "final" && !info.final)) continue;
-      checkpoint.verify();
-      for (const std::string& problem : damage) {
-        warnings.push_back(detail::str("{}. Falling back to {}, from step {}.", problem,
-                                       path->filename().native(), info.step));
-      }
-      return checkpoint;
+      candidates.emplace_back(path);
     } catch (const InvalidInput& error) {
-      damage.emplace_back(error.what());
+      damage.emplace_back(serial_of(path), error.what());
     }
+  }
+  for (bool first = true;; first = false) {
+    detail::CheckpointIndex index;
+    for (const Checkpoint& one : candidates) index.add(one.path(), one.info());
+    if (!index.links().contains(label)) {
+      if (!first || label == "latest" || label == "best" || label == "final") break;
+      std::set<std::string> names = {"latest", "best", "final"};
+      for (const auto& [name, path] : index.links()) names.insert(printable(name));
+      fail("{}: {} names no checkpoint; give one of {}", printable(folder.native()),
+           detail::quote(which), detail::joined({names.begin(), names.end()}));
+    }
+    const auto found = std::ranges::find(candidates, index.links().at(label), &Checkpoint::path);
+    try {
+      found->verify();
+    } catch (const InvalidInput& error) {
+      damage.emplace_back(serial_of(found->path()), error.what());
+      candidates.erase(found);
+      continue;
+    }
+    for (const auto& [serial, problem] : damage) {
+      if (serial < serial_of(found->path())) continue;
+      warnings.push_back(detail::str("{}. Falling back to {}, from step {}.", problem,
+                                     found->path().filename().native(), found->info().step));
+    }
+    return *found;
   }
   if (damage.empty()) return std::nullopt;
   std::string problems;
-  for (const std::string& problem : damage) problems += "\n  " + problem;
+  for (const auto& [serial, problem] : damage) problems += "\n  " + problem;
   fail("{}: no sound {} checkpoint is left. Restore one from a backup, or start in a new folder.{}",
        printable(folder.native()), which, problems);
 }

@@ -18,6 +18,8 @@ struct SavedTensor {
   std::string dtype;  ///< As safetensors spells it: "F32", "BF16", "I64", "BOOL" and so on.
   std::vector<uint64_t> shape;
   std::string_view bytes;
+  /// The part's `owner` keeps these bytes alive and unchanged, so saving need not copy them.
+  bool lent = false;
 };
 
 /// One named piece of a checkpoint, such as "model" or "optimizer".
@@ -27,7 +29,7 @@ struct CheckpointPart {
   std::string json;  ///< Whatever else the part holds, or empty.
   /// Refuse to save if a tensor holds NaN, or an infinity where the previous checkpoint had none.
   bool must_be_finite = true;
-  std::shared_ptr<const void> owner;  ///< Keeps the tensors' bytes alive in a part that was read.
+  std::shared_ptr<const void> owner;  ///< Keeps alive the bytes that were read, or that are lent.
 
   /// Throws InvalidInput if there is no such tensor.
   [[nodiscard]] const SavedTensor& tensor(std::string_view tensor_name) const;
@@ -36,8 +38,11 @@ struct CheckpointPart {
 struct CheckpointInfo {
   int64_t step = 0;
   int64_t epoch = 0;  ///< How many were finished.
-  bool best = false;  ///< When it was saved. The newest such checkpoint is the best now.
+  bool best = false;  ///< When it was saved. It stays the best until a later one says otherwise.
   bool final = false;
+  /// Gives "best", "highest-NAME" or "lowest-NAME" to the newest checkpoint of a step, which is
+  /// this one's or an earlier one. A checkpoint is never pruned while it has a label.
+  std::map<std::string, int64_t> labels;
 };
 
 /// Whatever finds a changed, cut or missing file throws InvalidInput that names it.
@@ -79,7 +84,8 @@ class Checkpoint {
 [[nodiscard]] std::vector<std::filesystem::path> list_checkpoints(
     const std::filesystem::path& folder);
 
-/// The newest sound checkpoint of a store or a run that is `which`: "latest", "best" or "final".
+/// The sound checkpoint of a store or a run that is `which`: "latest", "best", "final", or a label
+/// such as "lowest-HD95".
 ///
 /// Each damaged one that is passed over adds a line to `warnings`. Empty if none was ever saved.
 /// Throws InvalidInput if only damaged ones remain.

@@ -69,6 +69,32 @@ TEST_F(Store, KeepsTheLastStepsTheBestAndTheFinal) {
   }
 }
 
+TEST_F(Store, ALabelKeepsAnEarlierStepUntilItMovesToOneThatWasSaved) {
+  save({.step = 1, .best = true});
+  save({.step = 2, .best = true, .labels = {{"highest-AP", 1}}});
+  for (const int step : {4, 5, 6}) save({.step = step, .labels = {{"highest-AP", 3}}});
+  EXPECT_THAT(names(),
+              ElementsAre("000001-step-1", "000002-step-2", "000004-step-5", "000005-step-6"));
+  save({.step = 7, .labels = {{"best", 1}, {"highest-AP", 1}}});
+  EXPECT_THAT(names(), ElementsAre("000001-step-1", "000005-step-6", "000006-step-7"));
+  EXPECT_EQ(find_checkpoint(folder.path(), "best", warnings)->info().step, 1);
+  EXPECT_THAT(error_of([&] { save({.labels = {{"../up", 0}}}); }), HasSubstr("cannot label"));
+}
+
+TEST_F(Store, ALentTensorIsHeldUntilItIsWritten) {
+  auto bytes = std::make_shared<std::string>(kChecksumBlock + 5, 'x');
+  const std::weak_ptr<std::string> watched = bytes;
+  {
+    CheckpointPart part{"model",
+                        {{"a", "U8", {2}, "ab"}, {"w", "U8", {bytes->size()}, *bytes, true}}};
+    part.owner = std::move(bytes);
+    store.save({&part, 1}, {});
+  }
+  EXPECT_FALSE(watched.expired());
+  EXPECT_EQ(Checkpoint(*store.wait()).read("model").tensor("w").bytes.size(), kChecksumBlock + 5);
+  EXPECT_TRUE(watched.expired());
+}
+
 TEST_F(Store, AnyFlippedByteNamesItsFileAndFallsBack) {
   save({.step = 1});
   for (const fs::path& file :

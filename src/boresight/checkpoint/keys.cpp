@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "boresight/core/text.h"
 
@@ -33,9 +34,10 @@ std::string shape_text(const KeyShape& key) {
 }
 
 // For each of the model's keys, the file's key that fills it, or null.
+// Only the file's keys that start with `prefix` count, and without it.
 std::vector<const KeyShape*> pair_keys(const std::vector<KeyShape>& file,
                                        const std::vector<KeyShape>& model,
-                                       const std::string& source) {
+                                       const std::string& source, const std::string& prefix = "") {
   const std::vector<std::string> from = unwrapped_names(file);
   const std::vector<std::string> to = unwrapped_names(model);
   std::map<std::string, std::vector<size_t>> places;
@@ -43,7 +45,9 @@ std::vector<const KeyShape*> pair_keys(const std::vector<KeyShape>& file,
 
   std::vector<const KeyShape*> fillers(model.size());
   for (size_t i = 0; i < from.size(); ++i) {
-    const auto found = places.find(without_component(from[i], "module."));
+    const std::string name = without_component(from[i], "module.");
+    if (!name.starts_with(prefix)) continue;
+    const auto found = places.find(name.substr(prefix.size()));
     if (found == places.end()) continue;
     // A model may have a real child named "module". Then only the very name will do.
     const std::vector<size_t>& options = found->second;
@@ -62,6 +66,34 @@ std::vector<const KeyShape*> pair_keys(const std::vector<KeyShape>& file,
   return fillers;
 }
 
+// The prefix under which the file has most of the model's keys, or empty if there is none.
+std::string child_prefix(const std::vector<KeyShape>& file, const std::vector<KeyShape>& model,
+                         const std::string& source) {
+  std::set<std::string, std::less<>> wanted;
+  for (const std::string& name : unwrapped_names(model)) {
+    wanted.insert(without_component(name, "module."));
+  }
+  std::map<std::string, size_t> counts;
+  for (const std::string& key : unwrapped_names(file)) {
+    const std::string name = without_component(key, "module.");
+    for (size_t at = 0; (at = name.find('.', at)) != std::string::npos;) {
+      if (wanted.contains(std::string_view(name).substr(++at))) ++counts[name.substr(0, at)];
+    }
+  }
+  std::vector<std::string> prefixes;
+  std::vector<std::string> children;
+  for (const auto& [prefix, count] : counts) {
+    if (2 * count <= wanted.size()) continue;
+    prefixes.push_back(prefix);
+    children.push_back(quote(prefix.substr(0, prefix.size() - 1)));
+  }
+  if (prefixes.size() > 1) {
+    fail("{}: it holds several networks that could be this model; pass one as `part`: {}", source,
+         joined(children));
+  }
+  return prefixes.empty() ? "" : prefixes[0];
+}
+
 }  // namespace
 
 std::vector<std::string> unwrap_keys(std::vector<std::string> names) {
@@ -75,7 +107,10 @@ std::vector<std::string> unwrap_keys(std::vector<std::string> names) {
 
 KeyMatch match_keys(const std::vector<KeyShape>& file, const std::vector<KeyShape>& model,
                     bool skip_mismatched, const std::string& source) {
-  const std::vector<const KeyShape*> fillers = pair_keys(file, model, source);
+  std::vector<const KeyShape*> fillers = pair_keys(file, model, source);
+  if (std::ranges::none_of(fillers, std::identity())) {
+    fillers = pair_keys(file, model, source, child_prefix(file, model, source));
+  }
   KeyMatch match;
   std::vector<bool> used(file.size());
   std::string shapes;

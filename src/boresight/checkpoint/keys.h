@@ -22,8 +22,10 @@ struct KeyMatch {
 };
 
 /// Pairs keys that are equal but for components "module" (DataParallel, DDP) and "_orig_mod"
-/// (torch.compile), at any depth. Throws InvalidInput, naming `source`, if two keys claim one
-/// place, if none pairs, or if shapes differ and not `skip_mismatched`.
+/// (torch.compile), at any depth. If none pairs so, the file may hold the model as one child of a
+/// larger one, as Lightning's "model." does; that child is then taken. Throws InvalidInput, naming
+/// `source`, if two keys claim one place, if none pairs, or if shapes differ and not
+/// `skip_mismatched`.
 [[nodiscard]] KeyMatch match_keys(const std::vector<KeyShape>& file,
                                   const std::vector<KeyShape>& model, bool skip_mismatched,
                                   const std::string& source);

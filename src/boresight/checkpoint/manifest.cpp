@@ -2,22 +2,33 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cstdio>
 
 #include "boresight/core/bytes.h"
 #include "boresight/core/text.h"
 
 namespace boresight::detail {
 
-std::string file_checksum(std::string_view bytes) {
+std::string file_checksum(std::span<const std::string_view> pieces) {
   uint64_t sum = 0;
-  for (size_t at = 0; at < bytes.size(); at += kChecksumBlock) {
-    sum = checksum(bytes.substr(at, kChecksumBlock), sum);
+  std::string block;  // Gathers a block that spans pieces.
+  for (std::string_view piece : pieces) {
+    while (!piece.empty()) {
+      const std::string_view taken = piece.substr(0, kChecksumBlock - block.size());
+      piece.remove_prefix(taken.size());
+      if (taken.size() == kChecksumBlock) {
+        sum = checksum(taken, sum);
+      } else if (block.append(taken).size() == kChecksumBlock) {
+        sum = checksum(block, sum);
+        block.clear();
+      }
+    }
   }
-  return str("{:016x}", sum);
+  return str("{:016x}", block.empty() ? sum : checksum(block, sum));
 }
 
 std::string seal_manifest(std::string_view rest) {
-  return str(R"({{"checksum": "{}", {})", file_checksum(rest), rest);
+  return str(R"({{"checksum": "{}", {})", file_checksum({&rest, 1}), rest);
 }
 
 bool is_part_name(std::string_view name) {
@@ -26,6 +37,27 @@ bool is_part_name(std::string_view name) {
            return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') ||
                   c == '_' || c == '-';
          });
+}
+
+void require_part_name(std::string_view name) {
+  if (!is_part_name(name)) {
+    fail("{} cannot name a part; use letters, digits, _ and -", quote(name));
+  }
+}
+
+bool is_label(std::string_view name) {
+  if (name == "latest" || name == "best" || name == "final") return true;
+  return (name.starts_with("highest-") || name.starts_with("lowest-")) &&
+         !name.ends_with(".copy") && as_label(std::string(name)) == name;
+}
+
+std::string as_label(std::string text) {
+  std::ranges::replace_if(text, [](uint8_t c) { return c == '/' || c < ' '; }, '_');
+  return text;
+}
+
+std::string checkpoint_name(uint64_t serial, int64_t step) {
+  return str("{:06}-step-{}", serial, step);
 }
 
 std::optional<uint64_t> checkpoint_serial(std::string_view name) {
@@ -37,6 +69,17 @@ std::optional<uint64_t> checkpoint_serial(std::string_view name) {
     return std::nullopt;
   }
   return serial;
+}
+
+void move_folder(const std::filesystem::path& from, const std::filesystem::path& to) {
+  if (std::rename(from.c_str(), to.c_str()) != 0) fail_file(to, "create");
+}
+
+void remove_checkpoint(const std::filesystem::path& path) {
+  const std::filesystem::path removing = path.parent_path() / kRemovingFolder;
+  std::error_code ignored;
+  std::filesystem::rename(path, removing, ignored);
+  std::filesystem::remove_all(removing, ignored);
 }
 
 }  // namespace boresight::detail

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "boresight/checkpoint/json_value.h"
+#include "boresight/checkpoint/json.h"
 #include "boresight/core/bytes.h"
 #include "boresight/core/json_writer.h"
 #include "boresight/core/text.h"
@@ -61,6 +61,46 @@ Finiteness classify_floats(std::string_view bytes, Bits infinity) {
   return largest == infinity ? Finiteness::kInfinite : Finiteness::kNan;
 }
 
+SavedTensor read_entry(const std::string& name, const Json& entry, std::string_view data,
+                       const std::string& source) {
+  const Json& range = entry.at("data_offsets");
+  const int64_t begin = as_count(range.at(0), "data_offsets");
+  const int64_t end = as_count(range.at(1), "data_offsets");
+  if (range.size() != 2 || begin > end || end > std::ssize(data)) {
+    fail("{}: {} lies outside the file; was it cut short?", source, quote(name));
+  }
+  SavedTensor tensor{
+      name, entry.at("dtype").get<std::string>(), {}, data.substr(begin, end - begin)};
+  for (const Json& size : entry.at("shape").get_ref<const Json::array_t&>()) {
+    tensor.shape.push_back(as_count(size, "shape"));
+  }
+  return tensor;
+}
+
+// Each entry is taken as soon as it is parsed, and dropped. In the tree, a repeated name would be
+// lost, and adding a key takes time in proportion to the keys before it.
+std::vector<SavedTensor> read_header(std::string_view header, std::string_view data,
+                                     const std::string& source) {
+  using Event = Json::parse_event_t;
+  std::vector<SavedTensor> tensors;
+  std::string name;
+  const auto take = [&](int depth, Event event, Json& value) {
+    if (event == Event::key) {
+      const auto& key = value.get_ref<const std::string&>();
+      if (depth == 1) name = key;
+      return depth == 1 || key == "dtype" || key == "shape" || key == "data_offsets";
+    }
+    if (depth != 1 || event == Event::object_start || event == Event::array_start) return true;
+    if (name != "__metadata__") tensors.push_back(read_entry(name, value, data, source));
+    return false;
+  };
+  const auto check = [&](const Json& rest) {
+    if (!rest.is_object()) fail("{}: the header should be a JSON object", source);
+  };
+  read_json(header, source, check, take);
+  return tensors;
+}
+
 }  // namespace
 
 std::string safetensors_header(std::vector<SavedTensor>& tensors, const std::string& source) {
@@ -90,19 +130,7 @@ std::vector<SavedTensor> parse_safetensors(std::string_view file, const std::str
     fail("{}: this is not a safetensors file, or it is cut short", source);
   }
   const std::string_view data = file.substr(8 + length);
-  const JsonValue header = JsonValue::parse(file.substr(8, length), source);
-  std::vector<SavedTensor> tensors;
-  for (const JsonValue& entry : header.members()) {
-    if (entry.key() == "__metadata__") continue;
-    const std::vector<JsonValue>& range = entry["data_offsets"].items();
-    if (range.size() != 2 || range[0].count() > range[1].count() ||
-        range[1].count() > std::ssize(data)) {
-      fail("{}: {} lies outside the file; was it cut short?", source, quote(entry.key()));
-    }
-    SavedTensor& tensor = tensors.emplace_back(SavedTensor{entry.key(), entry["dtype"].text()});
-    for (const JsonValue& size : entry["shape"].items()) tensor.shape.push_back(size.count());
-    tensor.bytes = data.substr(range[0].count(), range[1].count() - range[0].count());
-  }
+  std::vector<SavedTensor> tensors = read_header(file.substr(8, length), data, source);
   check_tensors(tensors, source);
   std::ranges::stable_sort(tensors, {}, [](const SavedTensor& tensor) {
     return std::pair(tensor.bytes.data(), tensor.bytes.size());

@@ -31,16 +31,21 @@ void Snapshot::take(std::span<const CheckpointPart> parts) {
   std::set<std::string_view> names;
   size_t total = 0;
   for (const CheckpointPart& part : parts) {
-    if (!is_part_name(part.name) || !names.insert(part.name).second) {
-      fail("{} cannot name a part; use a free name of letters, digits, _ and -", quote(part.name));
+    require_part_name(part.name);
+    if (!names.insert(part.name).second) {
+      fail("{} cannot name a part, for it is taken; choose another name", quote(part.name));
     }
     Plan& plan = plans.emplace_back(Plan{"", part.tensors});
     plan.header = safetensors_header(plan.tensors, "the part " + part.name);
     total += plan.header.size() + part.json.size();
-    for (const SavedTensor& tensor : plan.tensors) total += tensor.bytes.size();
+    for (SavedTensor& tensor : plan.tensors) {
+      tensor.lent = tensor.lent && part.owner;
+      if (!tensor.lent) total += tensor.bytes.size();
+    }
   }
   files_.clear();
   guarded_.clear();
+  lenders_.clear();
   reserve(total);
 
   constexpr size_t kPiece = size_t{32} << 20;
@@ -54,15 +59,22 @@ void Snapshot::take(std::span<const CheckpointPart> parts) {
   };
   for (size_t i = 0; i < parts.size(); ++i) {
     const CheckpointPart& part = parts[i];
-    if (!part.json.empty()) files_.push_back({part.name + ".json", place(part.json)});
+    if (!part.json.empty()) files_.push_back({part.name + ".json", {place(part.json)}});
     if (part.tensors.empty() && !part.json.empty()) continue;
-    const char* const start = place(plans[i].header).data();
+    std::vector<std::string_view> pieces = {place(plans[i].header)};
     for (SavedTensor& tensor : plans[i].tensors) {
-      tensor.bytes = place(tensor.bytes);
+      if (!tensor.lent) tensor.bytes = place(tensor.bytes);
+      if (std::string_view& last = pieces.back();
+          last.data() + last.size() == tensor.bytes.data()) {
+        last = {last.data(), last.size() + tensor.bytes.size()};
+      } else {
+        pieces.push_back(tensor.bytes);
+      }
       tensor.name = part.name + "/" + tensor.name;
       if (part.must_be_finite) guarded_.push_back(std::move(tensor));
     }
-    files_.push_back({part.name + ".safetensors", {start, static_cast<size_t>(next - start)}});
+    if (part.owner) lenders_.push_back(part.owner);
+    files_.push_back({part.name + ".safetensors", std::move(pieces)});
   }
   // A few threads fill the memory bus.
   const size_t threads = total < kPiece ? 1 : std::min<size_t>(thread_count(0), 8);

@@ -6,11 +6,14 @@
 #include <algorithm>
 #include <cerrno>
 #include <future>
-#include <set>
+#include <tuple>
 
+#include "boresight/checkpoint/index.h"
+#include "boresight/checkpoint/links.h"
 #include "boresight/checkpoint/manifest.h"
 #include "boresight/checkpoint/safetensors.h"
 #include "boresight/checkpoint/snapshot.h"
+#include "boresight/checkpoint/writer_lock.h"
 #include "boresight/core/error.h"
 #include "boresight/core/file.h"
 #include "boresight/core/interrupt.h"
@@ -23,56 +26,58 @@ namespace fs = std::filesystem;
 
 class CheckpointStore::Impl {
  public:
-  Impl(const fs::path& folder, int keep)
-      : folder_(created(folder)),
-        keep_(keep),
-        lock_(folder_ / detail::kStoreLockFile, O_RDWR | O_CREAT) {
-    // Unlike flock's, this lock is not inherited by workers that outlive a killed trainer.
-    struct flock lock{.l_type = F_WRLCK, .l_whence = SEEK_SET};
-    if (fcntl(lock_.descriptor(), F_SETLK, &lock) != 0 && (errno == EAGAIN || errno == EACCES)) {
-      throw Error(detail::str(
-          "{}: another process is writing here. Give each run a folder of its own; the ranks of "
-          "one run need a communicator.",
-          detail::printable(folder_.native())));
-    }
-    std::error_code ignored;
-    fs::remove_all(folder_ / kWriting, ignored);
-    fs::remove_all(folder_ / kRemoving, ignored);
+  Impl(const fs::path& folder, int keep) : folder_(created(folder)), keep_(keep), lock_(folder_) {
+    if (!lock_.problem().empty()) opening_warnings.push_back(lock_.problem());
+    remove_temporaries();
+    require_folder_renames();
+    detail::undo_copied_links(folder_, opening_warnings);
+    read_manifests();
   }
 
+  [[nodiscard]] bool forked() const { return getpid() != process_; }
+
   std::optional<Checkpoint> resume(std::vector<std::string>& warnings) {
+    require_owner();
+    wait();
     std::optional<Checkpoint> found = find_checkpoint(folder_, "latest", warnings);
     const std::vector<fs::path> paths = list_checkpoints(folder_);
     for (auto path = paths.rbegin(); found && *path != found->path(); ++path) {
-      fs::path aside = *path;
-      do aside += ".damaged";
-      while (fs::exists(aside));
-      move(*path, aside);
+      detail::set_aside(*path, ".damaged");
     }
-    relink(readable());
+    read_manifests();
     return found;
   }
 
   void save(std::span<const CheckpointPart> parts, const CheckpointInfo& info) {
+    require_owner();
     if (info.step < 0 || info.epoch < 0) detail::fail("a checkpoint's step and epoch count from 0");
+    for (const auto& [label, step] : info.labels) {
+      if (!detail::is_label(label) || step < 0) {
+        detail::fail("{} cannot label step {}; use best, highest-NAME or lowest-NAME",
+                     detail::quote(label), step);
+      }
+    }
     wait();
     snapshot_.take(parts);
     writing_ = std::async(std::launch::async, [this, info] { return write(info); });
   }
 
   [[nodiscard]] bool busy(int milliseconds = 0) const {
-    return writing_.valid() &&
+    return writing_.valid() && !forked() &&
            writing_.wait_for(std::chrono::milliseconds(milliseconds)) != std::future_status::ready;
   }
 
   std::optional<fs::path> wait() {
+    if (!writing_.valid() || forked()) return std::nullopt;
     while (busy(50)) detail::check_interrupt();
-    return writing_.valid() ? std::optional(writing_.get()) : std::nullopt;
+    snapshot_.release();  // Here and not in the writing thread, for a lender may need Python.
+    return writing_.get();
   }
 
+  std::vector<std::string> opening_warnings;
+
  private:
-  static constexpr const char* kWriting = ".writing";
-  static constexpr const char* kRemoving = ".removing";
+  static constexpr const char* kWriting = detail::kWritingFolder;
 
   static fs::path created(const fs::path& folder) {
     std::error_code error;
@@ -83,22 +88,48 @@ class CheckpointStore::Impl {
     return whole;
   }
 
-  static void move(const fs::path& from, const fs::path& to) {
-    if (rename(from.c_str(), to.c_str()) != 0) detail::fail_file(to, "create");
+  void require_owner() const {
+    if (forked()) {
+      throw Error(detail::str("{}: only the process that opened it can write here, not a fork",
+                              detail::printable(folder_.native())));
+    }
   }
 
-  // Newest first. One whose manifest is damaged is neither counted nor pruned.
-  [[nodiscard]] std::vector<Checkpoint> readable() const {
-    std::vector<Checkpoint> found;
+  void remove_temporaries() const {
+    std::error_code ignored;
+    fs::remove_all(folder_ / kWriting, ignored);
+    fs::remove_all(folder_ / detail::kRemovingFolder, ignored);
+  }
+
+  // Some mounts of object stores rename only files. Better to learn that now than after an epoch.
+  void require_folder_renames() const {
+    std::error_code error;
+    if (!fs::create_directories(folder_ / kWriting / "probe", error)) return;  // The disk is full.
+    fs::rename(folder_ / kWriting, folder_ / detail::kRemovingFolder, error);
+    remove_temporaries();
+    if (!error) return;
+    throw FileError(detail::str("{}: cannot rename a folder here ({}), which committing a "
+                                "checkpoint needs. Use a local disk, and copy the run from there.",
+                                detail::printable(folder_.native()), error.message()),
+                    error.value());
+  }
+
+  // A checkpoint whose manifest is damaged is neither counted nor pruned.
+  void read_manifests() {
+    index_ = detail::CheckpointIndex(keep_);
+    newest_.reset();
+    serial_ = 0;
     for (const fs::path& path : list_checkpoints(folder_)) {
+      serial_ = *detail::checkpoint_serial(path.filename().native());
       try {
-        found.emplace_back(path);
+        newest_ = Checkpoint(path);
+        index_.add(path, newest_->info());
       } catch (const InvalidInput&) {
         continue;
       }
     }
-    std::ranges::reverse(found);
-    return found;
+    detail::remove_stale_links(folder_, index_.links());
+    detail::write_links(folder_, index_.links());
   }
 
   // Masks and observers hold infinities by design, so only a new one is a sign of divergence.
@@ -123,85 +154,63 @@ class CheckpointStore::Impl {
   }
 
   void write_files(const CheckpointInfo& info, const std::vector<std::string>& infinite) const {
-    const auto put = [&](const std::string& name, std::string_view bytes) {
+    const auto put = [&](const std::string& name, const std::vector<std::string_view>& pieces) {
       detail::File file(folder_ / kWriting / name, O_WRONLY | O_CREAT | O_TRUNC);
-      file.write(bytes);
+      for (const std::string_view piece : pieces) file.write(piece);
       file.sync();
+      return file.size();
     };
     detail::JsonWriter json;
     json.key("version").value(detail::kCheckpointVersion).key("step").value(info.step);
     json.key("epoch").value(info.epoch).key("best").value(info.best).key("final").value(info.final);
-    json.key("infinite").array(infinite).key("files").begin_object();
-    for (const auto& [name, bytes] : snapshot_.files()) {
-      put(name, bytes);
-      json.key(name).begin_object().key("bytes").value(bytes.size());
-      json.key("xxh3").value(detail::file_checksum(bytes)).end_object();
+    json.key("labels").begin_object();
+    for (const auto& [label, step] : info.labels) json.key(label).value(step);
+    json.end_object().key("infinite").array(infinite).key("files").begin_object();
+    for (const auto& [name, pieces] : snapshot_.files()) {
+      json.key(name).begin_object().key("bytes").value(put(name, pieces));
+      json.key("xxh3").value(detail::file_checksum(pieces)).end_object();
     }
-    put(detail::kManifestFile, detail::seal_manifest(json.end_object().end_object().take() + "\n"));
+    put(detail::kManifestFile,
+        {detail::seal_manifest(json.end_object().end_object().take() + "\n")});
     detail::sync_folder(folder_ / kWriting);
   }
 
   fs::path write(const CheckpointInfo& info) {
-    std::vector<Checkpoint> kept = readable();
-    const auto infinite = check_finite(info, kept.empty() ? nullptr : kept.data());
-    const std::vector<fs::path> paths = list_checkpoints(folder_);
-    const uint64_t last =
-        paths.empty() ? 0 : *detail::checkpoint_serial(paths.back().filename().native());
-    fs::path target = folder_ / detail::str("{:06}-step-{}", last + 1, info.step);
+    created(folder_);
+    lock_.confirm();
+    // If the user has deleted a checkpoint that we rely on, an older one takes its place.
+    if (!std::ranges::all_of(index_.links(), [](const auto& link) {
+          std::error_code ignored;
+          return fs::exists(link.second, ignored);
+        })) {
+      read_manifests();
+    }
+    const auto infinite = check_finite(info, newest_ ? &*newest_ : nullptr);
+    fs::path target = folder_ / detail::checkpoint_name(serial_ + 1, info.step);
     try {
       created(folder_ / kWriting);
       write_files(info, infinite);
-      move(folder_ / kWriting, target);
+      detail::move_folder(folder_ / kWriting, target);
     } catch (...) {
-      std::error_code ignored;
-      fs::remove_all(folder_ / kWriting, ignored);
+      remove_temporaries();
       throw;
     }
+    ++serial_;
+    newest_ = Checkpoint(target);
+    index_.add(target, info);
     detail::sync_folder(folder_);
-    kept.emplace(kept.begin(), target);
-    prune(kept, relink(kept));
+    detail::write_links(folder_, index_.links());
+    for (const fs::path& path : index_.take_surplus()) detail::remove_checkpoint(path);
     return target;
-  }
-
-  // Returns the links' targets. Readers go by manifests, so links may fail, as on FAT.
-  std::set<fs::path> relink(const std::vector<Checkpoint>& newest_first) const {
-    std::set<fs::path> targets;
-    const auto link = [&](const char* name, bool CheckpointInfo::* label) {
-      const auto found = std::ranges::find_if(
-          newest_first, [&](const Checkpoint& one) { return !label || one.info().*label; });
-      std::error_code error;
-      if (found == newest_first.end()) {
-        if (fs::is_symlink(folder_ / name, error)) fs::remove(folder_ / name, error);
-        return;
-      }
-      targets.insert(found->path());
-      if (fs::read_symlink(folder_ / name, error) == found->path().filename()) return;
-      fs::remove(folder_ / ".link", error);
-      fs::create_directory_symlink(found->path().filename(), folder_ / ".link", error);
-      if (!error) fs::rename(folder_ / ".link", folder_ / name, error);
-    };
-    link("latest", nullptr);
-    link("best", &CheckpointInfo::best);
-    link("final", &CheckpointInfo::final);
-    return targets;
-  }
-
-  void prune(const std::vector<Checkpoint>& newest_first, const std::set<fs::path>& linked) const {
-    std::set<int64_t> steps;
-    for (const Checkpoint& checkpoint : newest_first) {
-      const bool recent =
-          steps.insert(checkpoint.info().step).second && (keep_ == 0 || std::ssize(steps) <= keep_);
-      if (recent || linked.contains(checkpoint.path())) continue;
-      // Renamed first, so that a kill leaves no half-removed checkpoint. A failure only costs room.
-      std::error_code ignored;
-      fs::rename(checkpoint.path(), folder_ / kRemoving, ignored);
-      fs::remove_all(folder_ / kRemoving, ignored);
-    }
   }
 
   fs::path folder_;
   int keep_;
-  detail::File lock_;
+  pid_t process_ = getpid();
+  detail::WriterLock lock_;
+  detail::CheckpointIndex index_;
+  std::optional<Checkpoint> newest_;
+  uint64_t serial_ = 0;  // The highest in the folder.
   detail::Snapshot snapshot_;
   std::future<fs::path> writing_;  // Last, for its destructor waits for the thread.
 };
@@ -211,10 +220,16 @@ CheckpointStore::CheckpointStore(const fs::path& folder, int keep) {
   impl_ = std::make_unique<Impl>(folder, keep);
 }
 
-CheckpointStore::~CheckpointStore() = default;
+CheckpointStore::~CheckpointStore() {
+  // A forked child has neither the writing thread to join nor the snapshot's memory to free.
+  if (impl_->forked()) std::ignore = impl_.release();
+}
+
+const std::vector<std::string>& CheckpointStore::warnings() const {
+  return impl_->opening_warnings;
+}
 
 std::optional<Checkpoint> CheckpointStore::resume(std::vector<std::string>& warnings) {
-  impl_->wait();
   return impl_->resume(warnings);
 }
 

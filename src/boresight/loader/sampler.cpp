@@ -1,5 +1,6 @@
 #include "boresight/loader/sampler.h"
 
+#include <algorithm>
 #include <numeric>
 #include <unordered_map>
 
@@ -12,6 +13,7 @@ namespace {
 // Keep the streams of one seed and epoch apart. Changing one changes every run's order.
 constexpr uint64_t kOrderStream = 1;
 constexpr uint64_t kDrawStream = 2;
+constexpr uint64_t kMixStream = 3;
 
 std::vector<size_t> indices_below(size_t count) {
   std::vector<size_t> indices(count);
@@ -65,6 +67,44 @@ Sampler Sampler::uniform(std::span<const int64_t> labels, size_t draws,
   return sampler;
 }
 
+Sampler Sampler::uniform_over(std::vector<std::vector<size_t>> classes, size_t draws,
+                              const SamplerOptions& options) {
+  std::erase_if(classes, [](const auto& members) { return members.empty(); });
+  if (classes.empty()) return uniform({}, draws, options);
+  Sampler sampler(0, draws, options);
+  sampler.options_.shuffle = true;
+  for (const std::vector<size_t>& members : classes) {
+    sampler.population_ = std::max(sampler.population_, std::ranges::max(members) + 1);
+  }
+  sampler.classes_ = std::move(classes);
+  return sampler;
+}
+
+Sampler Sampler::two_stream(SampleStream first, SampleStream second, size_t batches,
+                            const SamplerOptions& options) {
+  Sampler sampler(0, 0, options);
+  sampler.streams_.push_back(std::move(first));
+  sampler.streams_.push_back(std::move(second));
+  sampler.turn_ = 0;
+  const size_t ranks = options.shard.world_size;
+  size_t needed = 0;
+  for (const auto& [indices, per_batch] : sampler.streams_) {
+    if (per_batch == 0) continue;
+    if (indices.empty()) {
+      detail::fail("a stream has no samples, but each batch is to take {} from it", per_batch);
+    }
+    needed = std::max(needed, (indices.size() - 1) / per_batch / ranks + 1);
+    sampler.population_ = std::max(sampler.population_, std::ranges::max(indices) + 1);
+    sampler.turn_ += per_batch;
+  }
+  if (sampler.turn_ == 0) detail::fail("a batch must take 1 sample or more from the two streams");
+  if (__builtin_mul_overflow(batches > 0 ? batches : needed, sampler.turn_, &sampler.size_) ||
+      __builtin_mul_overflow(sampler.size_, ranks, &sampler.total_)) {
+    detail::fail("an epoch cannot have {} batches of {}", batches, sampler.turn_);
+  }
+  return sampler;
+}
+
 Sampler Sampler::evaluation(size_t count, const Shard& shard) {
   Sampler sampler(count, count, {.shuffle = false, .shard = shard});
   const auto start_of = [&](size_t rank) {
@@ -76,7 +116,23 @@ Sampler Sampler::evaluation(size_t count, const Shard& shard) {
   return sampler;
 }
 
+std::vector<size_t> Sampler::order_of_streams(uint64_t epoch) const {
+  std::vector<size_t> indices(total_);
+  size_t offset = 0;  // Of this stream within a batch.
+  for (const auto& [members, per_batch] : streams_) {
+    detail::Random random({options_.seed, epoch, kMixStream, offset});
+    std::vector<size_t> pass = members;
+    for (size_t n = 0; n < total_ / turn_ * per_batch; ++n) {
+      if (options_.shuffle && n % pass.size() == 0) random.shuffle(pass);
+      indices[n / per_batch * turn_ + offset + n % per_batch] = pass[n % pass.size()];
+    }
+    offset += per_batch;
+  }
+  return indices;
+}
+
 std::vector<size_t> Sampler::order(uint64_t epoch) const {
+  if (!streams_.empty()) return order_of_streams(epoch);
   detail::Random random({options_.seed, epoch, kOrderStream});
   std::vector<size_t> indices;
   if (classes_.empty()) {
@@ -106,7 +162,7 @@ std::vector<Draw> Sampler::draws(uint64_t epoch, size_t start) const {
   std::vector<Draw> out;
   out.reserve(size_ - start);
   for (size_t i = start; i < size_; ++i) {
-    const size_t position = first_ + i * step;
+    const size_t position = (first_ + i / turn_ * step) * turn_ + i % turn_;
     out.push_back({indices[position % total_],
                    detail::Random({options_.seed, epoch, kDrawStream, position}).next()});
   }

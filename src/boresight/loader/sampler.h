@@ -33,6 +33,12 @@ struct Draw {
   bool operator==(const Draw&) const = default;
 };
 
+/// One of the two kinds of sample that each batch of a two-stream sampler mixes.
+struct SampleStream {
+  std::vector<size_t> indices;
+  size_t per_batch = 0;  ///< On each rank.
+};
+
 /// An order that depends only on its options and the epoch. Immutable, so thread-safe.
 /// The factories throw InvalidInput for a rank outside its world.
 class Sampler {
@@ -44,6 +50,16 @@ class Sampler {
   /// one. A sample repeats only once all of its class have been drawn. Always shuffled.
   [[nodiscard]] static Sampler uniform(std::span<const int64_t> labels, size_t draws,
                                        const SamplerOptions& options = {});
+
+  /// The same, from the indices of each class. A sample may be in several classes, or in none.
+  [[nodiscard]] static Sampler uniform_over(std::vector<std::vector<size_t>> classes, size_t draws,
+                                            const SamplerOptions& options = {});
+
+  /// Batches, end to end, that each hold so many of `first` and then so many of `second`, such as
+  /// labelled and unlabelled samples. Each stream is shuffled anew whenever it runs out. An epoch
+  /// has `batches` on each rank, or for 0, the fewest that visit every sample of both streams.
+  [[nodiscard]] static Sampler two_stream(SampleStream first, SampleStream second,
+                                          size_t batches = 0, const SamplerOptions& options = {});
 
   /// Every sample exactly once over all ranks, in order. A rank gets one unbroken run, which may
   /// be empty.
@@ -61,6 +77,7 @@ class Sampler {
  private:
   Sampler(size_t population, size_t total, const SamplerOptions& options);
   [[nodiscard]] std::vector<size_t> order(uint64_t epoch) const;
+  [[nodiscard]] std::vector<size_t> order_of_streams(uint64_t epoch) const;
 
   SamplerOptions options_;
   size_t population_;
@@ -69,6 +86,8 @@ class Sampler {
   size_t first_ = 0;  // This rank's first position among all ranks'.
   bool evaluation_ = false;
   std::vector<std::vector<size_t>> classes_;
+  std::vector<SampleStream> streams_;
+  size_t turn_ = 1;  // How many draws in a row are dealt to one rank.
 };
 
 }  // namespace boresight

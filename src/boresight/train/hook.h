@@ -39,6 +39,7 @@ struct BestScore {
   double value = 0;
   int64_t step = 0;
   int64_t epoch = 0;
+  bool higher_is_better = true;
 };
 
 struct Progress {
@@ -49,6 +50,9 @@ struct Progress {
   int64_t total_epochs = 0;
   int64_t total_steps = 0;
   std::optional<BestScore> best;
+  /// Every best whose checkpoint is kept: `best`, those of further metrics, both extremes where a
+  /// direction is a guess, and the bests under rules that the run followed earlier.
+  std::vector<BestScore> bests;
 };
 
 struct LoggedImage {

@@ -1,5 +1,7 @@
 #include "boresight/train/run.h"
 
+#include <cmath>
+
 #include "boresight/core/text.h"
 #include "boresight/image/codec.h"
 #include "boresight/image/draw.h"
@@ -73,7 +75,13 @@ void Run::cancel_evaluation() {
   impl_->evaluated_.reset();
 }
 
-Due Run::report(std::vector<NamedScores> scores) { return impl_->report(std::move(scores)); }
+Due Run::report(std::vector<NamedScores> scores) {
+  return impl_->report({std::move_iterator(scores.begin()), std::move_iterator(scores.end())});
+}
+
+Due Run::report_shares(std::vector<EvaluationResult> results) {
+  return impl_->report(std::move(results));
+}
 
 Due Run::save(std::span<const CheckpointPart> parts, std::string_view rank_state) {
   return impl_->save(parts, rank_state);
@@ -83,19 +91,19 @@ void Run::wait() { impl_->await_checkpoint(); }
 
 const std::string& Run::rank_state() const { return impl_->rank_state_; }
 
+void Run::Impl::tell_image(const std::string& tag, const ImageView& pixels) {
+  auto& [step, count] = images_[tag];
+  if (std::exchange(step, state_.progress.step) != state_.progress.step) count = 0;
+  Event logged = event(Kind::kImage);
+  logged.image = {tag, count++, pixels.size.width, pixels.size.height, detail::encode_png(pixels)};
+  tell(logged);
+}
+
 void Run::log_image(const std::string& tag, const ImageView& image,
                     const std::optional<std::vector<LabelledBox>>& boxes) {
   impl_->require_running("log_image");
   if (impl_->rank_ != 0) return;
-  const auto tell = [&](const std::string& name, const ImageView& pixels) {
-    auto& [step, count] = impl_->images_[name];
-    if (std::exchange(step, progress().step) != progress().step) count = 0;
-    Event event = impl_->event(Event::Kind::kImage);
-    event.image = {name, count++, pixels.size.width, pixels.size.height,
-                   detail::encode_png(pixels)};
-    impl_->tell(event);
-  };
-  tell(tag + "/original", image);
+  impl_->tell_image(tag + "/original", image);
   if (!boxes) return;
   std::vector<detail::DrawnBox> drawn;
   for (const LabelledBox& box : *boxes) {
@@ -103,7 +111,28 @@ void Run::log_image(const std::string& tag, const ImageView& image,
   }
   Image annotated(image);
   detail::draw_boxes(annotated, drawn);
-  tell(tag + "/annotated", annotated);
+  impl_->tell_image(tag + "/annotated", annotated);
+}
+
+void Run::log_label_map(const std::string& tag, const ImageView& image,
+                        std::span<const int64_t> labels, double opacity) {
+  impl_->require_running("log_label_map");
+  if (labels.size() != image.size.area()) {
+    detail::fail("{} has {} for an image of {} x {}; give one for each pixel", detail::quote(tag),
+                 detail::counted(labels.size(), "label"), image.size.width, image.size.height);
+  }
+  if (!(opacity >= 0 && opacity <= 1)) detail::fail("opacity is {}; give 0 to 1", opacity);
+  if (impl_->rank_ != 0) return;
+  Image painted(image);
+  for (size_t i = 0; i < labels.size(); ++i) {
+    if (labels[i] <= 0 || labels[i] == 255) continue;
+    uint8_t* channel = &painted.pixels[3 * i];
+    for (const uint8_t colour : detail::class_color(labels[i])) {
+      *channel = static_cast<uint8_t>(std::lround(std::lerp(*channel, colour, opacity)));
+      ++channel;
+    }
+  }
+  impl_->tell_image(tag, painted);
 }
 
 void Run::warn(const std::string& text) { impl_->warn(text); }

@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <span>
+#include <variant>
 
 #include "boresight/checkpoint/checkpoint.h"
 #include "boresight/core/communicator.h"
@@ -18,6 +19,11 @@ struct Every {
   int64_t epochs = 0;
   int64_t steps = 0;
   double seconds = 0;  ///< For saving only.
+};
+
+struct BestMetric {
+  std::string name;
+  std::optional<bool> higher_is_better;  ///< By default, what the metric itself says.
 };
 
 struct RunOptions {
@@ -40,6 +46,9 @@ struct RunOptions {
   /// Where the console's text goes. By default, to standard error.
   std::function<void(std::string_view)> print;
   std::optional<bool> terminal;  ///< Whether to draw in place. By default, if that is a terminal.
+
+  /// Further metrics whose best checkpoints are kept, as "highest-NAME" or "lowest-NAME".
+  std::vector<BestMetric> more_bests;
 };
 
 struct LabelledBox {
@@ -48,8 +57,24 @@ struct LabelledBox {
   uint64_t category = 0;  ///< Picks the colour.
 };
 
-/// A number of your own as a metric. Lower is better if the name contains "loss" or "error".
+/// A number of your own as a metric, for Scores with no protocol. Usual names, such as "Dice",
+/// "hd95" or "Loss/val", give the direction. For any other it is a guess, and a Run keeps both
+/// extremes.
 [[nodiscard]] Metric plain_metric(const std::string& name, double value);
+
+/// One rank's share of a metric of your own, which Run::report_shares averages over all ranks.
+/// Give either `weights` or `sample_ids`. With `classes`, each is logged as "name/CLASS", and
+/// `name` is the mean of those that are defined.
+struct MetricShare {
+  std::string name;
+  std::vector<std::string> classes;  ///< The columns of `values`. Empty for a single column.
+  std::vector<double> values;        ///< Row-major.
+  std::vector<double> weights;       ///< One for each value.
+  /// One for each row. A sample that is repeated counts once, and a NaN is left out of its column.
+  std::vector<Id> sample_ids;
+};
+
+using EvaluationResult = std::variant<NamedScores, MetricShare>;
 
 /// Every rank makes the same calls in the same order, except where one is marked local, and gets
 /// the same Due. Only rank 0 writes. Use it from one thread at a time.
@@ -112,9 +137,12 @@ class Run {
   bool end_evaluation();
   /// Local. Returns to training after an evaluation has thrown.
   void cancel_evaluation();
-  /// Logs the scores of the first rank that has any. Unless they are a test's, it updates the best.
+  /// Logs each metric from the first rank that has it, and warns if another rank's differs. Unless
+  /// the scores are a test's, it updates the bests.
   Due report(const Scores& scores) { return report(std::vector<NamedScores>{{"", scores}}); }
   Due report(std::vector<NamedScores> scores);
+  /// The same, where some of the results are shares to be merged.
+  Due report_shares(std::vector<EvaluationResult> results);
 
   /// Saves rank 0's `parts` and every rank's `rank_state` in the background. The names "run" and
   /// "ranks" are taken. A failure is thrown by a later step(), save() or finish().
@@ -128,6 +156,10 @@ class Run {
   /// "TAG/annotated".
   void log_image(const std::string& tag, const ImageView& image,
                  const std::optional<std::vector<LabelledBox>>& boxes = std::nullopt);
+  /// Local, and ignored beyond rank 0. Logs `tag`: the image under a colour for each class.
+  /// `labels` has one for each pixel, row-major. Labels 0, 255 and below 0 are left uncoloured.
+  void log_label_map(const std::string& tag, const ImageView& image,
+                     std::span<const int64_t> labels, double opacity = 0.5);
   /// Local. Logs a warning on rank 0.
   void warn(const std::string& text);
   /// Local. Warns that the resumed run will differ from an undisturbed one, and why.
@@ -140,7 +172,8 @@ class Run {
   [[nodiscard]] bool interrupted() const;
   static constexpr int kExitInterrupted = 75;
 
-  /// Waits for the last checkpoint, throws its failure, and ends the run.
+  /// Waits for the last checkpoint, throws its failure, and ends the run. In a forked child, this
+  /// and abort() leave the parent's run alone.
   void finish();
   /// Local. Ends the run after an error, letting a checkpoint that is under way commit.
   void abort();

@@ -1,33 +1,11 @@
 #include <algorithm>
-#include <cmath>
 
 #include "boresight/core/text.h"
+#include "boresight/train/bests.h"
+#include "boresight/train/direction.h"
 #include "boresight/train/run_impl.h"
 
 namespace boresight {
-namespace {
-
-std::string pack_metrics(const std::vector<NamedScores>& results) {
-  detail::ByteWriter out;
-  for (const auto& [name, scores] : results) {
-    for (const Metric& metric : scores.metrics) {
-      out.text(name.empty() ? metric.name : name + "/" + metric.name);
-      out.number<double>(metric.value.value_or(NAN));
-      out.number<uint8_t>(metric.higher_is_better);
-    }
-  }
-  return out.bytes;
-}
-
-std::vector<Metric> unpack_metrics(std::string_view bytes) {
-  std::vector<Metric> metrics;
-  for (detail::ByteReader in(bytes, "a rank's message"); !in.done();) {
-    metrics.push_back({std::string(in.text()), in.number<double>(), in.number<uint8_t>() != 0});
-  }
-  return metrics;
-}
-
-}  // namespace
 
 void Run::Impl::begin_evaluation(int64_t samples, Mode mode) {
   require_running("begin_evaluation");
@@ -106,20 +84,20 @@ bool Run::Impl::end_evaluation() {
   return !interrupted_;
 }
 
-void Run::Impl::judge(const std::vector<Metric>& metrics) {
+void Run::Impl::judge(const std::vector<detail::ReportedMetric>& metrics) {
   if (!metrics.empty()) {
-    const Scores all{"this evaluation", metrics};
-    const Metric& metric = options_.best.empty() ? metrics[0] : all.metric(options_.best);
-    // COCO's tools give -1 for "undefined".
-    score_ = std::isfinite(*metric.value) && *metric.value != -1 ? metric.value : std::nullopt;
-    if (!score_) {
-      warn(detail::str("{} is {}, which cannot be the best", detail::quote(metric.name),
-                       *metric.value));
+    const detail::Judgement judgement = detail::judge_metrics(metrics, options_, state_);
+    score_ = judgement.score;
+    save_due_ |= judgement.save;
+    for (const std::string& warning : judgement.warnings) warn_once(warning);
+    if (options_.patience > 0 && state_.evaluations_without_gain >= options_.patience &&
+        !std::exchange(state_.stopped_early, true)) {
+      state_.out_of_patience = true;
     }
-    const bool higher = options_.higher_is_better.value_or(metric.higher_is_better);
-    if (state_.judge(metric.name, score_, higher, options_)) save_due_ = true;
-    if (options_.patience > 0 && state_.evaluations_without_gain >= options_.patience) {
-      state_.stopped_early = true;
+  } else {
+    score_.reset();
+    if (!options_.best.empty() || options_.patience > 0) {
+      warn_once("an evaluation gave no metric, so `best` and `patience` have no effect on it");
     }
   }
   state_.evaluation_due = false;
@@ -127,40 +105,41 @@ void Run::Impl::judge(const std::vector<Metric>& metrics) {
   if (finished()) save_due_ = true;
 }
 
-Due Run::Impl::report(std::vector<NamedScores> scores) {
+Due Run::Impl::report(std::vector<EvaluationResult> results) {
   require_running("report");
+  const std::string message = detail::pack_results(results);
   if (evaluating_ && !end_evaluation()) return due();
-  std::vector<Metric> metrics;
-  for (const std::string& message : exchange("report", pack_metrics(scores))) {
-    if (metrics.empty()) metrics = unpack_metrics(message);
-  }
+  detail::MergedMetrics merged = detail::merge_results(exchange("report", message));
+  std::vector<detail::ReportedMetric>& metrics = merged.metrics;
   const Evaluation pass = std::exchange(evaluated_, std::nullopt).value_or(Evaluation());
   const auto is_new = [&](const Scalar& scalar) {
-    return std::ranges::count(metrics, scalar.name, &Metric::name) == 0;
+    return std::ranges::count(metrics, scalar.name, &detail::ReportedMetric::name) == 0;
   };
   for (const Scalar& mean : pass.means) {
-    if (is_new(mean)) metrics.push_back(plain_metric(mean.name, mean.value));
+    if (!is_new(mean)) continue;
+    metrics.push_back(
+        {mean.name, mean.value, detail::direction_of_name(mean.name).higher_is_better, true});
   }
-  for (const NamedScores& result : scores) {
-    for (const std::string& warning : result.scores.warnings) warn(warning);
+  std::vector<NamedScores> scores = std::move(merged.from_shares);
+  for (EvaluationResult& result : results) {
+    if (auto* named = std::get_if<NamedScores>(&result)) {
+      for (const std::string& warning : named->scores.warnings) warn(warning);
+      scores.push_back(std::move(*named));
+    }
   }
+  for (const std::string& warning : merged.warnings) warn(warning);
   if (pass.mode == Mode::kEval) judge(metrics);
 
   Event scored = event(Kind::kScores);
   scored.mode = pass.mode;
   scored.scores = std::move(scores);
-  for (const Metric& metric : metrics) scored.values.push_back({metric.name, *metric.value});
+  for (const auto& metric : metrics) scored.values.push_back({metric.name, metric.value});
   std::ranges::copy_if(pass.figures, std::back_inserter(scored.values), is_new);
   if (pass.mode == Mode::kEval) fps_ = scored.value("fps");
   if (!metrics.empty()) tell(scored);
   exchange("report");  // The others wait for slow hooks here, not in the training group.
   step_began_ = Clock::now();
   return due();
-}
-
-Metric plain_metric(const std::string& name, double value) {
-  const auto mentions = [&](const char* word) { return name.find(word) != std::string::npos; };
-  return {name, value, !mentions("loss") && !mentions("error")};
 }
 
 }  // namespace boresight

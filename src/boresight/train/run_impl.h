@@ -2,12 +2,16 @@
 // keeps the ranks agreed; run_evaluation.cpp follows evaluations and weighs their scores.
 #pragma once
 
+#include <unistd.h>
+
 #include <atomic>
 #include <chrono>
+#include <set>
 
 #include "boresight/checkpoint/store.h"
 #include "boresight/train/audience.h"
 #include "boresight/train/meter.h"
+#include "boresight/train/rank_metrics.h"
 #include "boresight/train/run.h"
 #include "boresight/train/state.h"
 
@@ -54,7 +58,8 @@ class Run::Impl {
   // run_lifetime.cpp
   void require_running(const char* call) const;
   std::string on_first_rank(const char* purpose, const std::function<std::string()>& action);
-  void open_store();
+  void open_store(std::vector<std::string>& warnings);
+  void reconsider_early_stop(bool limits_changed);
   std::optional<Checkpoint> resume();
   void start(std::string_view state);
   void begin(std::optional<detail::RunState> saved, const std::vector<std::string>& warnings);
@@ -65,6 +70,7 @@ class Run::Impl {
   void abort();
   void end(const char* status);
   void warn(const std::string& text);
+  void warn_once(const std::string& text);
   void note_inexact(const std::string& reason);
 
   // run_training.cpp
@@ -82,6 +88,7 @@ class Run::Impl {
   void log();
   void begin_epoch(int64_t steps);
   void begin_step();
+  void watch_rates(const std::vector<Scalar>& values);
   Due train_step(const std::vector<Scalar>& values, int64_t samples);
   Due end_epoch();
 
@@ -90,14 +97,18 @@ class Run::Impl {
   bool poll_evaluation(bool done);
   Due evaluation_step(const std::vector<Scalar>& values, int64_t samples);
   bool end_evaluation();
-  void judge(const std::vector<Metric>& metrics);
-  Due report(std::vector<NamedScores> scores);
+  void judge(const std::vector<detail::ReportedMetric>& metrics);
+  Due report(std::vector<EvaluationResult> results);
+
+  // run.cpp
+  void tell_image(const std::string& tag, const ImageView& pixels);
 
   const std::filesystem::path folder_;
   RunOptions options_;
   const std::shared_ptr<Communicator> communicator_;
   const int rank_;
   const int size_;
+  pid_t process_ = getpid();  // The one in which the run began.
 
   Phase phase_ = Phase::kNew;
   detail::RunState state_;
@@ -106,6 +117,8 @@ class Run::Impl {
   std::optional<Event> committing_;         // To tell once the store is done.
   std::string rank_state_;
   std::vector<std::string> inexact_;
+  std::set<std::string> warned_;
+  std::map<std::string, int64_t> steps_at_rate_0_;  // In a row, by the rate's name.
   std::vector<std::function<void()>> deferred_;
   std::map<std::string, std::pair<int64_t, int>> images_;  // By tag: the last step, and its count.
 

@@ -1,9 +1,11 @@
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 #include <random>
 
 #include "boresight/core/error.h"
 #include "boresight/core/text.h"
+#include "boresight/train/bests.h"
 #include "boresight/train/run_impl.h"
 
 namespace boresight {
@@ -29,7 +31,15 @@ void validate(const RunOptions& options) {
   if (options.evaluate.seconds != 0) {
     detail::fail("evaluating by the clock could not be repeated; give epochs or steps");
   }
-  static_cast<void>(detail::JsonValue::parse(options.config, "config").members());
+  detail::require_json_object(options.config, "config");
+}
+
+std::vector<int64_t> saved_steps(const std::filesystem::path& folder) {
+  std::vector<int64_t> steps;
+  for (const std::filesystem::path& path : list_checkpoints(folder)) {
+    steps.push_back(std::strtoll(&path.native()[path.native().rfind('-') + 1], nullptr, 10));
+  }
+  return steps;
 }
 
 std::string new_run_id() {
@@ -74,18 +84,27 @@ std::string Run::Impl::on_first_rank(const char* purpose,
   return message.substr(1);
 }
 
-void Run::Impl::open_store() {
+void Run::Impl::open_store(std::vector<std::string>& warnings) {
   store_ = std::make_unique<CheckpointStore>(folder_ / "checkpoints", options_.keep);
+  warnings = store_->warnings();
 }
 
 std::optional<Checkpoint> Run::Impl::resume() {
   if (phase_ != Phase::kNew) detail::fail("a Run begins only once; make a new one");
   std::vector<std::string> warnings;
-  const std::string name = on_first_rank("resume", [&] {
-    open_store();
+  const std::string answer = on_first_rank("resume", [&] {
+    open_store(warnings);
+    const size_t before = warnings.size();
     const std::optional<Checkpoint> found = store_->resume(warnings);
-    return found ? found->path().filename().native() : "";
+    detail::ByteWriter out;
+    out.text(found ? found->path().filename().native() : "");
+    // After falling back, the best that the checkpoint remembers may have been pruned since.
+    out.numbers<int64_t>(warnings.size() > before ? saved_steps(folder_) : std::vector<int64_t>());
+    return out.bytes;
   });
+  detail::ByteReader in(answer, "rank 0's message");
+  const std::string name(in.text());
+  const std::vector<int64_t> steps = in.numbers<int64_t>();
   if (name.empty()) {
     begin(std::nullopt, warnings);
     return std::nullopt;
@@ -98,9 +117,13 @@ std::optional<Checkpoint> Run::Impl::resume() {
   Checkpoint checkpoint(path);
   const CheckpointPart ranks = checkpoint.read("ranks");
   if (rank_ < std::ssize(ranks.tensors)) rank_state_ = ranks.tensor(std::to_string(rank_)).bytes;
-  begin(detail::RunState::from_json(checkpoint.read("run").json,
-                                    detail::printable((path / "run.json").native())),
-        warnings);
+  detail::RunState saved = detail::RunState::from_json(
+      checkpoint.read("run").json, detail::printable((path / "run.json").native()));
+  if (!steps.empty()) {
+    std::ranges::move(detail::forget_lost_bests(steps, saved.progress),
+                      std::back_inserter(warnings));
+  }
+  begin(std::move(saved), warnings);
   return checkpoint;
 }
 
@@ -108,15 +131,17 @@ void Run::Impl::start(std::string_view state) {
   if (phase_ != Phase::kNew) detail::fail("a Run begins only once; make a new one");
   std::optional<detail::RunState> saved;
   if (!state.empty()) saved = detail::RunState::from_json(state, "the run's saved state");
+  std::vector<std::string> warnings;
   on_first_rank("start", [&] {
+    open_store(warnings);
     if (!saved && !list_checkpoints(folder_ / "checkpoints").empty()) {
+      store_.reset();
       detail::fail("{} holds another run's checkpoints; resume it, or choose a new folder",
                    detail::printable(folder_.native()));
     }
-    open_store();
     return "";
   });
-  begin(std::move(saved), {});
+  begin(std::move(saved), warnings);
 }
 
 void Run::Impl::begin(std::optional<detail::RunState> saved,
@@ -129,6 +154,8 @@ void Run::Impl::begin(std::optional<detail::RunState> saved,
   // Until begin_epoch works the total out again, the old one stands if the epochs are the same.
   const bool same_epochs =
       std::exchange(state_.progress.total_epochs, options_.epochs) == options_.epochs;
+  const bool limits_changed =
+      !same_epochs || (options_.epochs == 0 && options_.steps != state_.progress.total_steps);
   if (!same_epochs || options_.epochs == 0 || options_.steps > 0) {
     state_.progress.total_steps = options_.steps;
   }
@@ -136,13 +163,15 @@ void Run::Impl::begin(std::optional<detail::RunState> saved,
   const bool starting_over = !saved && std::filesystem::exists(folder_ / "history.jsonl", ignored);
   if (rank_ == 0) audience_.open_logs(folder_, options_, state_);
   phase_ = Phase::kRunning;
+  process_ = getpid();
 
   Event began = event(Kind::kRunBegin);
   began.text = state_.id;
   began.path = folder_;
   began.config = options_.config;
   tell(began);
-  for (const std::string& warning : warnings) warn(warning);
+  for (const std::string& warning : warnings) warn_once(warning);
+  reconsider_early_stop(limits_changed);
   if (starting_over) warn("there is no checkpoint to resume, so the logs here start over");
   if (old_size != size_) {
     note_inexact(detail::str("the world size changed from {} to {}", old_size, size_));
@@ -152,6 +181,20 @@ void Run::Impl::begin(std::optional<detail::RunState> saved,
   }
   exchange("begin");  // A sink may be slow to connect, and here waiting is safe.
   saved_at_ = step_began_ = Clock::now();
+}
+
+void Run::Impl::reconsider_early_stop(bool limits_changed) {
+  if (!state_.stopped_early) return;
+  if (state_.out_of_patience &&
+      (options_.patience == 0 || options_.patience > state_.evaluations_without_gain)) {
+    state_.stopped_early = state_.out_of_patience = false;
+  } else if (limits_changed) {
+    warn(detail::str("this run stopped early at step {}, so its new limit has no effect. {}",
+                     state_.progress.step,
+                     state_.out_of_patience
+                         ? "Raise `patience` to train on"
+                         : "To train on, start a run in a new folder from its checkpoint"));
+  }
 }
 
 Due Run::Impl::save(std::span<const CheckpointPart> parts, std::string_view rank_state) {
@@ -184,7 +227,8 @@ Due Run::Impl::save(std::span<const CheckpointPart> parts, std::string_view rank
     const Progress& progress = state_.progress;
     Event saved = event(Kind::kCheckpoint);
     saved.checkpoint = {progress.step, progress.epoch,
-                        progress.best && progress.best->step == progress.step, finished()};
+                        progress.best && progress.best->step == progress.step, finished(),
+                        detail::labels_of(progress)};
     store_->save(all, saved.checkpoint);
     committing_ = std::move(saved);
   }
@@ -195,7 +239,7 @@ Due Run::Impl::save(std::span<const CheckpointPart> parts, std::string_view rank
 }
 
 void Run::Impl::await_checkpoint() {
-  if (!committing_) return;
+  if (!committing_ || getpid() != process_) return;
   Event saved = *std::exchange(committing_, std::nullopt);
   saved.path = *store_->wait();
   if (state_.evaluated_step == saved.progress.step) {
@@ -211,6 +255,7 @@ bool Run::Impl::left_undone() const {
 
 void Run::Impl::finish() {
   require_running("finish");
+  if (getpid() != process_) return;
   evaluating_.reset();
   try {
     if (state_.logged_step < state_.progress.step && !interrupted_) log();
@@ -229,6 +274,7 @@ void Run::Impl::finish() {
 }
 
 void Run::Impl::abort() {
+  if (phase_ == Phase::kRunning && getpid() != process_) return;
   if (phase_ != Phase::kRunning) {
     store_.reset();
     return;
@@ -258,6 +304,10 @@ void Run::Impl::warn(const std::string& text) {
   Event warning = event(Kind::kWarning);
   warning.text = text;
   tell(warning);
+}
+
+void Run::Impl::warn_once(const std::string& text) {
+  if (warned_.insert(text).second) warn(text);
 }
 
 void Run::Impl::note_inexact(const std::string& reason) {

@@ -169,6 +169,21 @@ void Run::Impl::begin_step() {
   if (audience_.wants_steps()) tell(event(Kind::kStepBegin));
 }
 
+// A warm-up may start from 0 and stay there for a few steps, so at the start we wait longer.
+void Run::Impl::watch_rates(const std::vector<Scalar>& values) {
+  const int64_t step = state_.progress.step;
+  for (const auto& [name, value] : values) {
+    if (!detail::is_learning_rate(name)) continue;
+    int64_t& steps = steps_at_rate_0_[name];
+    steps = value == 0 ? steps + 1 : 0;
+    if (steps != (steps == step ? 20 : 2)) continue;
+    warn(
+        detail::str("the learning rate {} has been 0 since step {}, so its weights are not being "
+                    "trained. If its schedule has ended, give one that covers the whole run",
+                    detail::quote(name), step - steps + 1));
+  }
+}
+
 Due Run::Impl::train_step(const std::vector<Scalar>& values, int64_t samples) {
   if (!in_epoch_) {
     const Clock::time_point began = step_began_;
@@ -183,6 +198,7 @@ Due Run::Impl::train_step(const std::vector<Scalar>& values, int64_t samples) {
   unsaved_ = true;
   evaluated_.reset();
   state_.unlogged.add(values, samples);
+  watch_rates(values);
 
   const Clock::time_point now = Clock::now();
   last_step_seconds_ = std::chrono::duration<double>(now - std::exchange(step_began_, now)).count();

@@ -34,6 +34,13 @@ Schedule Schedule::cosine(int64_t steps, double final_factor) {
   return schedule;
 }
 
+Schedule Schedule::polynomial(int64_t steps, double power, double final_factor) {
+  Schedule schedule = cosine(steps, final_factor);
+  schedule.kind_ = Kind::kPolynomial;
+  schedule.power_ = not_negative(power, "power");
+  return schedule;
+}
+
 Schedule Schedule::with_warmup(int64_t steps, double start_factor) const {
   Schedule schedule = *this;
   schedule.warmup_ = not_negative(steps, "steps");
@@ -46,14 +53,30 @@ double Schedule::rate(int64_t step, double lr0, double weight_decay) const {
   double rate = not_negative(lr0, "lr0");
   if (kind_ == Kind::kStep) {
     for (const int64_t milestone : milestones_) rate *= step >= milestone ? factor_ : 1;
-  } else if (kind_ == Kind::kCosine && step >= warmup_) {
+  } else if ((kind_ == Kind::kCosine || kind_ == Kind::kPolynomial) && step >= warmup_) {
     const double done = step >= steps_ ? 1 : (t - warmup_) / static_cast<double>(steps_ - warmup_);
-    rate *= factor_ + (1 - factor_) * (1 + std::cos(std::numbers::pi * done)) / 2;
+    rate *= kind_ == Kind::kCosine
+                ? factor_ + (1 - factor_) * (1 + std::cos(std::numbers::pi * done)) / 2
+                : factor_ + (1 - factor_) * std::pow(1 - done, power_);
   } else if (kind_ == Kind::kInverseSqrt) {
     rate /= std::sqrt(1 + lr0 * not_negative(weight_decay, "weight_decay") * t);
   }
   if (step < warmup_) rate *= start_factor_ + (1 - start_factor_) * t / warmup_;
   return rate;
+}
+
+double linear_ramp(double step, double length) {
+  return not_negative(step, "step") >= not_negative(length, "length") ? 1 : step / length;
+}
+
+double sigmoid_ramp(double step, double length) {
+  const double left = 1 - linear_ramp(step, length);
+  return std::exp(-5 * left * left);
+}
+
+double mean_teacher_decay(int64_t step, double decay) {
+  return std::min(1 - 1 / (static_cast<double>(not_negative(step, "step")) + 1),
+                  not_negative(decay, "decay"));
 }
 
 }  // namespace boresight

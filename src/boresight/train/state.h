@@ -3,7 +3,6 @@
 
 #include <map>
 
-#include "boresight/checkpoint/json_value.h"
 #include "boresight/core/json_writer.h"
 #include "boresight/train/run.h"
 #include "boresight/train/value_sums.h"
@@ -19,6 +18,7 @@ struct RunState {
   int64_t world_size = 1;
   Progress progress;
   bool stopped_early = false;
+  bool out_of_patience = false;  ///< That, and not a hook, is why it stopped early.
   bool evaluation_due = false;
   int64_t evaluated_step = -1;
   int64_t logged_step = 0;
@@ -28,16 +28,18 @@ struct RunState {
   ValueSums epoch;     ///< All ranks' logged values of this epoch.
   LogMarks marks;
 
-  /// Weighs an evaluation's `score`, which is empty if undefined. True if it is the new best.
-  bool judge(const std::string& name, std::optional<double> score, bool higher_is_better,
-             const RunOptions& options);
-
   [[nodiscard]] std::string to_json() const;
   [[nodiscard]] static RunState from_json(std::string_view text, const std::string& source);
 };
 
 /// As members of the object that is open.
 void write_progress(JsonWriter& json, const Progress& progress);
-[[nodiscard]] Progress read_progress(const JsonValue& object);
+
+/// From the text of a run's run.json.
+[[nodiscard]] std::pair<Progress, std::string> read_progress_and_status(std::string_view text,
+                                                                        const std::string& source);
+
+/// Throws InvalidInput, naming `source`, for any other text.
+void require_json_object(std::string_view text, const std::string& source);
 
 }  // namespace boresight::detail

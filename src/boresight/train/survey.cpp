@@ -1,10 +1,11 @@
 #include "boresight/train/survey.h"
 
-#include <fcntl.h>
-
 #include <algorithm>
+#include <tuple>
 
+#include "boresight/checkpoint/index.h"
 #include "boresight/checkpoint/manifest.h"
+#include "boresight/checkpoint/writer_lock.h"
 #include "boresight/core/error.h"
 #include "boresight/core/file.h"
 #include "boresight/core/interrupt.h"
@@ -23,16 +24,6 @@ bool is_run_folder(const fs::path& folder) {
   return (fs::exists(folder / "run.json", ignored) &&
           fs::exists(folder / "history.jsonl", ignored)) ||
          (fs::is_directory(folder / "checkpoints", ignored) && !list_checkpoints(folder).empty());
-}
-
-bool has_writer(const fs::path& run) {
-  try {
-    const File file(run / "checkpoints" / kStoreLockFile, O_RDONLY);
-    struct flock lock{.l_type = F_WRLCK, .l_whence = SEEK_SET};
-    return fcntl(file.descriptor(), F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
-  } catch (const FileError&) {
-    return false;
-  }
 }
 
 void survey_checkpoints(SurveyedRun& run, bool verify) {
@@ -54,30 +45,30 @@ void survey_checkpoints(SurveyedRun& run, bool verify) {
     }
     run.checkpoints.push_back(std::move(entry));
   }
-  const auto label = [&](const char* name, bool CheckpointInfo::* flag) {
-    for (auto entry = run.checkpoints.rbegin(); entry != run.checkpoints.rend(); ++entry) {
-      if (!entry->problem.empty() || (flag && !(*entry->info.*flag))) continue;
-      entry->labels.emplace_back(name);
-      return;
+  CheckpointIndex index;
+  for (const SurveyedCheckpoint& entry : run.checkpoints) {
+    if (entry.problem.empty()) index.add(entry.path, *entry.info);
+  }
+  for (SurveyedCheckpoint& entry : run.checkpoints) {
+    for (const auto& [label, path] : index.links()) {
+      if (path != entry.path) continue;
+      entry.labels.insert(label == "latest" ? entry.labels.begin() : entry.labels.end(), label);
     }
-  };
-  label("latest", nullptr);
-  label("best", &CheckpointInfo::best);
-  label("final", &CheckpointInfo::final);
+  }
 }
 
 SurveyedRun survey_run(const fs::path& folder, bool verify) {
   SurveyedRun run{folder};
   if (const fs::path file = folder / "run.json"; fs::exists(file)) {
     try {
-      const JsonValue summary = JsonValue::parse(read_file(file), printable(file.native()));
-      run.progress = read_progress(summary);
-      run.status = summary["status"].text();
+      std::tie(run.progress, run.status) =
+          read_progress_and_status(read_file(file), printable(file.native()));
     } catch (const Error& error) {
       run.problems.emplace_back(error.what());
     }
   }
-  if (run.status == "running" && !has_writer(folder)) run.status = "killed";
+  if (run.status == "running" && !WriterLock::is_held(folder / "checkpoints"))
+    run.status = "killed";
   survey_checkpoints(run, verify);
   return run;
 }

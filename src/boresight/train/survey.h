@@ -9,7 +9,7 @@ struct SurveyedCheckpoint {
   std::filesystem::path path;
   std::optional<CheckpointInfo> info;  ///< Empty if the manifest is damaged.
   uint64_t bytes = 0;
-  std::vector<std::string> labels;  ///< Of "latest", "best" and "final".
+  std::vector<std::string> labels;  ///< Such as "latest", "best" and "final".
   std::string problem;              ///< Empty if it is sound.
 };
 

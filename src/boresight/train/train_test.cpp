@@ -275,6 +275,16 @@ TEST_F(Ranks, UnequalEvaluationsEndTogetherAndShareOneRanksScores) {
   EXPECT_THAT(printed, HasSubstr("AP 0.25  loss 5  90 samples"));
 }
 
+TEST_F(Ranks, SharesAreMergedAndARepeatedSampleCountsOnce) {
+  on_three({}, [](boresight::Run& run, int rank) {
+    run.report_shares(
+        {MetricShare{.name = "hd95", .values = {6, rank * 3.0}, .sample_ids = {2, rank}},
+         MetricShare{.name = "dice", .values = {rank * 0.3}, .weights = {rank * 1.0}}});
+    EXPECT_EQ(run.score(), 3);
+  });
+  EXPECT_THAT(printed, HasSubstr("hd95 3  dice 0.5  best hd95 3.0000 at step 0 (lower is better)"));
+}
+
 TEST_F(Ranks, DifferentCallsAreAnErrorOnEveryRank) {
   on_three({}, [](boresight::Run& run, int rank) {
     EXPECT_THAT(error_of([&] { rank == 1 ? run.save({}) : run.end_epoch(); }),

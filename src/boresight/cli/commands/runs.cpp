@@ -1,6 +1,7 @@
 #include "boresight/cli/command.h"
 #include "boresight/core/json_writer.h"
 #include "boresight/core/text.h"
+#include "boresight/train/bests.h"
 #include "boresight/train/state.h"
 #include "boresight/train/survey.h"
 
@@ -31,14 +32,11 @@ void print_run(const SurveyedRun& run, bool verified, std::ostream& out) {
   const auto of = [](int64_t total) { return total > 0 ? str("/{}", total) : ""; };
   out << str("{}  {}  epoch {}{}  step {}{}", printable(run.path.native()), printable(run.status),
              progress.epoch, of(progress.total_epochs), progress.step, of(progress.total_steps));
-  if (const auto& best = progress.best) {
-    out << str("  best {} {:.4f} at step {}", printable(best->name), best->value, best->step);
-  }
-  out << '\n';
+  out << describe_bests(progress) << '\n';
   for (const SurveyedCheckpoint& one : run.checkpoints) {
     const char* const health = !one.problem.empty() ? "DAMAGED" : verified ? "verified" : "unread";
     out << str("  {:<22} {:>9.1f} MB  {}", one.path.filename().native(), one.bytes / 1e6, health);
-    for (const std::string& label : one.labels) out << "  " << label;
+    for (const std::string& label : one.labels) out << "  " << printable(label);
     out << '\n';
   }
   for (const std::string& problem : run.problems) out << "  " << problem << '\n';

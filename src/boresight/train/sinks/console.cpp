@@ -6,6 +6,7 @@
 #include <cstdio>
 
 #include "boresight/core/text.h"
+#include "boresight/train/bests.h"
 #include "boresight/train/sinks/sinks.h"
 
 namespace boresight::detail {
@@ -32,12 +33,6 @@ std::string describe_value(const Scalar& scalar) {
   return str("{} {:.4g}", printable(name), value);
 }
 
-std::string describe_best(const Progress& progress) {
-  const auto& best = progress.best;
-  if (!best) return "";
-  return str("  best {} {:.4f} at step {}", printable(best->name), best->value, best->step);
-}
-
 class ConsoleLog : public Log {
  public:
   explicit ConsoleLog(const RunOptions& options)
@@ -61,9 +56,9 @@ class ConsoleLog : public Log {
     } else if (event.kind == Kind::kLog) {
       show_training(event);
     } else if (event.kind == Kind::kRunBegin && progress.step > 0) {
-      line(str("resuming after step {}{}", progress.step, describe_best(progress)));
+      line(str("resuming after step {}{}", progress.step, describe_bests(progress)));
     } else if (event.kind == Kind::kRunEnd) {
-      line(str("{} after step {}{}", event.text, progress.step, describe_best(progress)));
+      line(str("{} after step {}{}", event.text, progress.step, describe_bests(progress)));
     }
     return {};
   }
@@ -114,9 +109,12 @@ class ConsoleLog : public Log {
     std::string text = str("{}  epoch {}  step {}", name_of(event.mode), event.progress.epoch,
                            event.progress.step);
     for (const Scalar& scalar : event.values) {
+      // The classes of "dice/liver" are in the other logs; here their mean, "dice", is enough.
+      const size_t slash = scalar.name.rfind('/');
+      if (slash != std::string::npos && event.value(scalar.name.substr(0, slash))) continue;
       if (!std::isnan(scalar.value)) text += "  " + describe_value(scalar);
     }
-    line(text + describe_best(event.progress));
+    line(text + describe_bests(event.progress));
   }
 
   bool verbose_;
