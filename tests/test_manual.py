@@ -112,6 +112,20 @@ def label_map_files(folder):
     put(folder, {name: FIXTURES / "segmentation" / source for name, source in files.items()})
 
 
+def tool_files(folder):
+    yolo_files(folder)
+    box = {"label": "cat", "points": [[1, 1], [9, 9]], "shape_type": "rectangle"}
+    image = '<image id="0" name="a.jpg" width="20" height="20"/>'
+    files = {
+        "labelme_folder/a.json": json.dumps({"shapes": [box], "imagePath": "a.jpg"}),
+        "cvat_export/annotations.xml": f"<annotations>{image}</annotations>",
+    }
+    for split in ("train2017", "val2017"):
+        images, truth = tiny.write_dataset(folder / "made" / split)
+        files |= {split: images, f"annotations/instances_{split}.json": truth}
+    put(folder, files)
+
+
 def run_files(folder):
     put(folder, {"runs/first": FIXTURES / "run_v1"})
 
@@ -120,6 +134,7 @@ def run_files(folder):
 STAND_INS = {
     "README.md": [coco_files],
     "analysis.md": [],
+    "convert.md": [tool_files],
     "datasets.md": [yolo_files],
     "distributed.md": [coco_files],
     "formats.md": [yolo_files],

@@ -73,6 +73,14 @@ Setting to_setting(const std::string& name, nb::handle value) {
     return ranges;
   }
   if (nb::hasattr(value, "tolist")) return to_setting(name, value.attr("tolist")());
+  if (name == "names" && nb::hasattr(value, "__iter__")) {
+    std::vector<std::string> names;
+    for (const Id& id : to_ids(nb::list(value), "names")) {
+      if (names.emplace_back(id.str()).find(',') != std::string::npos)
+        fail("`names` has {}, with a comma; give such names in a file", detail::show(id));
+    }
+    return detail::joined(names, ",");
+  }
   // An id holds any finite number exactly, and the setting's kind decides what it becomes.
   if (nb::hasattr(value, "__iter__")) return to_ids(nb::list(value), name.c_str());
   return to_ids(value, name.c_str());

@@ -62,7 +62,7 @@ class Detector:
 
     def predict(
         self,
-        images: StrPath,
+        images: StrPath | None = None,
         *,
         gt: StrPath | None = None,
         categories: Mapping[Any, str] | Iterable[int | str] = (),
@@ -73,9 +73,10 @@ class Detector:
         communicator: Any = None,
         **scoring: Any,
     ) -> _core.Prediction:
-        """What `boresight predict` does, for a file or a folder.
+        """What `boresight predict` does, for a file, a folder, or the pictures of `gt`.
 
-        `categories` has an id for each of the model's classes, or maps them to names. `progress`
+        `categories` has an id for each of the model's classes, or maps them to names. With
+        `names` in its place, they pair with the classes of `gt` by name. `progress`
         gets the number of images done and their total. With a `communicator`, all ranks call this,
         share the images, and get the whole result. The rest are settings of `Evaluator`.
         """
@@ -84,7 +85,15 @@ class Detector:
         ranks = communicator or Communicator()
         with getattr(ranks, "watch", contextlib.nullcontext)():
             return self._native.predict(
-                images, gt, scoring, named, draw, draw_min_score, skip_unreadable, progress, ranks
+                images or "",
+                gt,
+                scoring,
+                named,
+                draw,
+                draw_min_score,
+                skip_unreadable,
+                progress,
+                ranks,
             )
 
     def preprocess(self, image: Any) -> NDArray[np.float32]:

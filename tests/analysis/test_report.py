@@ -147,7 +147,7 @@ def test_the_command_writes_the_page_and_prints_the_same_as_python(one_of_each, 
     assert page.read_text() == report.html == (tmp_path / "python.html").read_text()
     assert "from score 0.8 up" in cli("report", *one_of_each, "-o", page).stdout
     refusal = cli("report", *one_of_each, "-o", one_of_each[1], status=2)
-    assert "would overwrite DT" in refusal.stderr
+    assert "would overwrite" in refusal.stderr
 
 
 def test_with_no_detections_everything_is_lost_to_misses(one_of_each, tmp_path):

@@ -27,6 +27,21 @@ def test_scores_and_fps_come_with_results_that_score_the_same(cells, dataset, tm
     assert cli_json("eval", gt, tmp_path / "dt.json").items() <= report.items()
 
 
+def test_detections_have_names_and_sizes_and_an_evaluator_takes_them(cells, dataset):
+    images, gt = dataset
+    result = Detector(cells, "yolox", threads=1).predict(images, gt=gt)
+    found = result.detections
+    assert found.categories == {3: "red", 5: "green", 9: "blue"}
+    assert list(found.image_ids) == list(range(101, 108))
+    first, objects = found[101], tiny.cell_picture(1, cell=16)[1]
+    assert found.images[0] == {"id": 101, "width": 128, "height": 96, "file_name": "001.png"}
+    rows = zip(first.boxes_xyxy.round().tolist(), list(first.category_ids), strict=True)
+    assert sorted([*box, tiny.CATEGORY_IDS.index(i)] for box, i in rows) == objects
+    evaluator = boresight.Evaluator(gt)
+    evaluator.add(found)
+    assert evaluator.compute()["AP"] == result.scores["AP"] == pytest.approx(1)
+
+
 def test_the_table_is_printed_and_a_missed_gate_exits_with_1(cells, dataset):
     options = ["--gt", dataset[1], "--channels", "rgb", "--fail-under", "AP=0.9"]
     result = cli("predict", cells, dataset[0], *YOLOX, *options, status=1)
@@ -170,7 +185,7 @@ def test_progress_is_reported_for_each_image(cells, dataset):
 
 
 def test_a_folder_without_images_is_an_error(cells, tmp_path):
-    with pytest.raises(InvalidInput, match=r"no \.jpg"):
+    with pytest.raises(InvalidInput, match="no JPEG"):
         Detector(cells, "yolox").predict(tmp_path)
     with pytest.raises(FileNotFoundError, match="absent"):
         Detector(cells, "yolox").predict(tmp_path / "absent")

@@ -102,7 +102,7 @@ def test_bad_files_are_named_and_nothing_is_written(model, data, tmp_path):
         (model, tmp_path / "cut.onnx" / "a.onnx", {}, "cut.onnx/a.onnx"),
         (model, out, {"calibrate": tmp_path / "broken"}, "a.png"),
         (model, out, {"calibrate": data["images"]}, "also among those to score"),
-        (model, out, {"gt": None}, "both or neither"),
+        (model, out, {"gt": None}, "give .gt. too"),
         (model, out, {"max_drop": float("nan")}, "from 0 to 1"),
         (model, out, {"keep_float": ["mix"]}, "for PyTorch modules"),
     ]:

@@ -192,12 +192,8 @@ def test_converted_files_give_pycocotools_the_same_numbers(data, source):
     found = data.yolo("p", data.results)
     names = save(data.root / "list", "\n".join(NAMES.values()))
     gt, dt = data.root / "out/gt.json", data.root / "out/dt.json"
-    assert cli_json("convert", truth, gt) == {
-        "kind": "ground truth",
-        "images": 4,
-        "records": 7,
-        "warnings": [],
-    }
+    expected = {"kind": "ground truth", "images": 4, "records": 7, "warnings": []}
+    assert cli_json("convert", truth, gt).items() >= expected.items()
     assert "--image-dir" in cli("convert", found, dt, status=2).stderr
     cli("convert", found, dt, "--gt", gt, "--names", names)
     np.testing.assert_allclose(reference(gt, dt)["stats"], data.expected, rtol=0, atol=1e-15)

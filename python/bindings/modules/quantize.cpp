@@ -102,7 +102,7 @@ void bind_quantize(nb::module_& module) {
          const std::string& device, const nb::dict& settings, const Path& calibrate,
          int64_t calibration_images, const Path& images, const Path& gt,
          const std::vector<Id>& category_ids, double max_drop, bool allow_slower, int threads,
-         nb::handle progress) {
+         nb::handle progress, const nb::dict& scoring) {
         std::vector<Category> categories;
         for (const Id& id : category_ids) categories.push_back({id});
         return quantize_with(make,
@@ -117,12 +117,14 @@ void bind_quantize(nb::module_& module) {
                               categories,
                               max_drop,
                               allow_slower,
-                              threads},
+                              threads,
+                              {},
+                              to_settings(scoring)},
                              progress);
       },
       "make"_a, "model"_a, "out"_a, "backend"_a, "device"_a, "settings"_a, "calibrate"_a,
       "calibration_images"_a, "images"_a, "gt"_a, "category_ids"_a, "max_drop"_a, "allow_slower"_a,
-      "threads"_a, "progress"_a.none());
+      "threads"_a, "progress"_a.none(), "scoring"_a);
 }
 
 }  // namespace boresight::python

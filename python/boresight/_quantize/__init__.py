@@ -54,6 +54,8 @@ def quantize(
     keep_float: Iterable[Any] = (),
     threads: int = 0,
     progress: Callable[[str], object] | None = None,
+    split: str | None = None,
+    names: StrPath | Iterable[str] | None = None,
     **settings: Any,
 ) -> dict[str, Any]:
     """What `boresight quantize` does. Returns what it prints with --json.
@@ -86,6 +88,7 @@ def quantize(
         allow_slower=allow_slower,
         threads=threads,
         progress=progress,
+        scoring={key: value for key, value in [("split", split), ("names", names)] if value},
     )
     report = cast(dict[str, Any], values)
     if failure:

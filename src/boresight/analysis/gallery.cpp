@@ -8,6 +8,7 @@
 #include "boresight/dataset/image_files.h"
 #include "boresight/image/codec.h"
 #include "boresight/image/resize.h"
+#include "boresight/io/base64.h"
 #include "boresight/shapes/shape_kind.h"
 
 namespace boresight::detail {
@@ -15,19 +16,6 @@ namespace {
 
 constexpr double kLongestSide = 800;
 constexpr uint32_t kMaskColumns = 320;
-
-std::string base64(std::string_view bytes) {
-  constexpr std::string_view kDigits =
-      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  std::string text;
-  for (size_t at = 0; at < bytes.size(); at += 3) {
-    const size_t count = std::min<size_t>(3, bytes.size() - at);
-    uint32_t bits = 0;
-    for (size_t i = 0; i < count; ++i) bits |= static_cast<uint8_t>(bytes[at + i]) << (16 - 8 * i);
-    for (size_t i = 0; i < 4; ++i) text += i <= count ? kDigits[bits >> (18 - 6 * i) & 63] : '=';
-  }
-  return text;
-}
 
 // An SVG path of upright strokes, one for each run in every `step`-th column.
 std::string mask_path(EdgeView edges, uint32_t height, uint32_t step) {
@@ -58,7 +46,7 @@ class PictureWriter {
     const double scale = std::min(1.0, kLongestSide / std::max(width, height));
     const auto scaled = [&](int side) { return std::max<int>(1, std::lround(side * scale)); };
     const Image small = resize(pixels_, {scaled(width), scaled(height)}, Filter::kBicubic);
-    json_.begin_object().key("jpeg").value(base64(encode_jpeg(small, 80)));
+    json_.begin_object().key("jpeg").value(encode_base64(encode_jpeg(small, 80)));
     json_.key("width").value(width).key("height").value(height).key("mask_step").value(step_);
 
     const auto& [objects, detections] = image_.contents;

@@ -44,8 +44,8 @@ std::string Invocation::output(const std::string& name,
   for (char& c : suffix) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
   if (kFormats.find(' ' + suffix + ' ') != kFormats.npos &&
       std::ranges::count(suffixes, suffix) == 0) {
-    fail("{}: {} cannot write a {} file; end the name in {}", printable(path), name, suffix,
-         joined(suffixes, " or "));
+    fail("{}: {} cannot write a {} file; {}", printable(path), name, suffix,
+         suffixes.empty() ? "name a folder" : "end the name in " + joined(suffixes, " or "));
   }
   return path;
 }

@@ -42,7 +42,8 @@ struct Invocation {
   [[nodiscard]] int64_t integer(const std::string& name, int64_t fallback, int64_t low = 0,
                                 int64_t high = INT32_MAX) const;
   /// The path of a file to write. Throws InvalidInput if its suffix promises a format other than
-  /// those of `suffixes`, such as {".json"}. An unknown suffix, or none, promises nothing.
+  /// those of `suffixes`, such as {".json"}, or {} for a folder. An unknown suffix, or none,
+  /// promises nothing.
   [[nodiscard]] std::string output(const std::string& name,
                                    const std::vector<std::string>& suffixes) const;
 };

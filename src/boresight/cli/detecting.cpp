@@ -3,6 +3,7 @@
 #include "boresight/cli/extensions.h"
 #include "boresight/cli/scoring.h"
 #include "boresight/core/error.h"
+#include "boresight/dataset/class_names.h"
 #include "boresight/infer/backend_name.h"
 #include "boresight/infer/presets.h"
 
@@ -31,16 +32,31 @@ std::vector<Category> categories_from(const Invocation& call) {
       categories.push_back({number ? Id::from_number(id) : Id(id)});
     }
   }
-  if (!call.has("--names")) return categories;
-  const std::vector<std::string> names = split(call.text("--names"), ',');
-  if (categories.empty()) {
-    if (call.has("--gt")) fail("--gt names the classes; leave --names out, or add --category-ids");
-    for (size_t index = 0; index < names.size(); ++index) categories.push_back({index});
-  }
+  if (categories.empty() || !call.has("--names")) return categories;
+  const std::map<int64_t, std::string> names = read_class_names(call.text("--names")).names;
   if (names.size() != categories.size())
     fail("--names has {} for {}", counted(names.size(), "name"), counted(categories.size(), "id"));
-  for (size_t index = 0; index < names.size(); ++index) categories[index].name = names[index];
+  for (size_t index = 0; const auto& entry : names) categories[index++].name = entry.second;
   return categories;
+}
+
+std::vector<Parameter> with_dataset_flags(std::vector<Parameter> parameters) {
+  using P = Parameter;
+  parameters.insert(
+      parameters.end(),
+      {{"--split", P::kOptional, "Which split of --gt to use (default: val)", "NAME"},
+       {"--names", P::kOptional,
+        "The model's classes: a data.yaml, a file of names, or a list such as cat,dog", "NAMES"},
+       {"--category-ids", P::kOptional, "The id of each of the model's classes", "ID,ID,..."}});
+  return parameters;
+}
+
+Settings scoring_settings_from(const Invocation& call) {
+  Settings settings;
+  for (const char* name : {"protocol", "max_dets", "split", "names"}) {
+    if (call.has(flag_of(name))) settings.emplace(name, call.text(flag_of(name)));
+  }
+  return settings;
 }
 
 std::shared_ptr<Backend> open_model(const Invocation& call, const std::filesystem::path& model,

@@ -14,7 +14,11 @@ namespace boresight::detail {
 /// From both kinds of flag.
 [[nodiscard]] Settings detector_settings_from(const Invocation& call);
 
-/// From --category-ids and --names.
+/// `parameters`, then --split, --names and --category-ids.
+[[nodiscard]] std::vector<Parameter> with_dataset_flags(std::vector<Parameter> parameters);
+/// For PredictOptions::scoring.
+[[nodiscard]] Settings scoring_settings_from(const Invocation& call);
+/// From --category-ids, with --names. Empty without the ids.
 [[nodiscard]] std::vector<Category> categories_from(const Invocation& call);
 
 /// With --provider and --threads. `backend` is "onnxruntime", "mnn" or "torch"; by default the

@@ -1,8 +1,26 @@
 #include "boresight/cli/outputs.h"
 
+#include "boresight/dataset/format.h"
+#include "boresight/formats/labelme.h"
 #include "boresight/image/picture_file.h"
 
 namespace boresight::detail {
+
+namespace {
+
+// Whether `file` is one of the JSON files that a dataset's folder is made of.
+bool is_json_of(const std::filesystem::path& folder, const std::filesystem::path& file) {
+  std::error_code ignored;
+  if (!is_directory(folder, ignored) || !is_regular_file(file, ignored)) return false;
+  const std::filesystem::path target = canonical(file);
+  if (*target.lexically_relative(canonical(folder)).begin() == ".." ||
+      target.extension() != ".json")
+    return false;
+  return is_labelme_file(target) ||
+         (format_of(Location(folder)).streams && !holds_results(target, {}));
+}
+
+}  // namespace
 
 InputGuard inputs_of(const Invocation& call, const std::string& output,
                      std::initializer_list<const char*> datasets) {
@@ -15,16 +33,19 @@ InputGuard inputs_of(const Invocation& call, const std::string& output,
     }
   }
   for (const char* name : datasets) {
-    for (const std::string& value : call.all(name)) inputs.add(value);
+    for (const std::string& value : call.all(name)) {
+      inputs.add(value);
+      if (is_json_of(value, call.text(output))) inputs.add(call.text(output));
+    }
   }
   return inputs;
 }
 
 std::filesystem::path checked_output(const Invocation& call, const std::string& output,
+                                     const std::vector<std::string>& suffixes,
                                      std::initializer_list<const char*> datasets) {
-  std::filesystem::path path = call.text(output);
-  require_output_file(path, inputs_of(call, output, datasets));
-  return path;
+  require_output_file(call.text(output), inputs_of(call, output, datasets));
+  return call.output(output, suffixes);
 }
 
 }  // namespace boresight::detail

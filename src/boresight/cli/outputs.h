@@ -11,8 +11,10 @@ namespace boresight::detail {
 [[nodiscard]] InputGuard inputs_of(const Invocation& call, const std::string& output,
                                    std::initializer_list<const char*> datasets);
 
-/// The file that the parameter `output` names. Throws unless it can be written and is no input.
+/// The file that the parameter `output` names. Throws unless it can be written, is no input, and
+/// has a suffix that Invocation::output takes.
 std::filesystem::path checked_output(const Invocation& call, const std::string& output,
+                                     const std::vector<std::string>& suffixes,
                                      std::initializer_list<const char*> datasets);
 
 }  // namespace boresight::detail

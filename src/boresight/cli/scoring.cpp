@@ -120,6 +120,10 @@ BootstrapOptions bootstrap_from(const Invocation& call) {
           static_cast<uint64_t>(call.integer("--seed", 0, 0, INT64_MAX))};
 }
 
+void print_notes(const Invocation& call, const std::vector<std::string>& notes) {
+  for (const std::string& note : notes) call.err << "note: " << note << '\n';
+}
+
 void print_warnings(const Invocation& call, const std::vector<std::string>& warnings) {
   for (const std::string& warning : warnings) call.err << "warning: " << warning << '\n';
 }
@@ -145,6 +149,7 @@ int print_scores(const Invocation& call, const Evaluator& evaluator, Missing mis
 int print_scores(const Invocation& call, const Scores& scores, const std::string& json,
                  const std::string& table) {
   const std::vector<std::string> missed = missed_gates(call, scores);
+  print_notes(call, scores.notes);
   print_warnings(call, scores.warnings);
   if (call.json) {
     call.out << json << '\n';

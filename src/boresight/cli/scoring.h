@@ -29,6 +29,7 @@ inline constexpr const char* kProtocolGroup = "PROTOCOL";
 [[nodiscard]] std::vector<Parameter> with_interval_flags(std::vector<Parameter> parameters);
 [[nodiscard]] BootstrapOptions bootstrap_from(const Invocation& call);
 
+void print_notes(const Invocation& call, const std::vector<std::string>& notes);
 void print_warnings(const Invocation& call, const std::vector<std::string>& warnings);
 
 /// Prints the warnings and the scores, and returns the exit status that --fail-under gives them.

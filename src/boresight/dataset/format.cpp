@@ -71,4 +71,25 @@ Table read_file_per_image(const std::filesystem::path& folder,
   return table;
 }
 
+void name_images_by(Table& table, std::string ImageInfo::* field, Problems* problems) {
+  std::vector<std::string> paths;
+  for (const ImageInfo& image : table.images) paths.push_back(image.*field);
+  const std::vector<std::string> ids = image_ids_of(paths, table, problems);
+  for (size_t i = 0; i < ids.size(); ++i) {
+    std::string& name = table.images[i].file_name;
+    if (!name.empty() && name.find_first_of("/\\") == std::string::npos)
+      name.insert(0, ids[i], 0, ids[i].rfind('/') + 1);
+  }
+  const IdIndex numbers = table.image_ids;
+  table.rename_images([&](const Id& number) {
+    const std::string& id = ids[numbers.find(number)];
+    return id.empty() ? std::nullopt : std::optional<Id>(id);
+  });
+}
+
+void mark_unscored(Table& table) {
+  table.score.assign(table.size(), 1);
+  for (uint8_t& flags : table.flags) flags |= kNoScore;
+}
+
 }  // namespace boresight::detail

@@ -50,4 +50,11 @@ struct Format {
     const std::filesystem::path& folder, const std::vector<std::string>& files,
     const AnyReading& reading, const std::function<Table(const std::filesystem::path&)>& read_one);
 
+/// For a table whose images are numbered from 0: gives them the ids that image_ids_of makes of the
+/// path that each has in `field`.
+void name_images_by(Table& table, std::string ImageInfo::* field, Problems* problems);
+
+/// For a format that has no scores, when it is read as results.
+void mark_unscored(Table& table);
+
 }  // namespace boresight::detail

@@ -2,20 +2,23 @@
 
 #include <unistd.h>
 
-#include <algorithm>
 #include <chrono>
+#include <set>
 
 #include "boresight/core/bytes.h"
 #include "boresight/core/file.h"
 #include "boresight/core/input_guard.h"
 #include "boresight/core/text.h"
+#include "boresight/dataset/class_names.h"
 #include "boresight/dataset/image_files.h"
-#include "boresight/eval/evaluation.h"
 #include "boresight/image/codec.h"
 #include "boresight/image/draw.h"
 #include "boresight/infer/combine.h"
+#include "boresight/infer/model_classes.h"
 #include "boresight/infer/pipeline.h"
+#include "boresight/infer/scoring_step.h"
 #include "boresight/infer/shares.h"
+#include "boresight/io/encoding.h"
 #include "boresight/io/file_names.h"
 #include "boresight/labels/instances.h"
 
@@ -23,31 +26,36 @@ namespace boresight {
 namespace detail {
 namespace {
 
+std::optional<ScoringStep> scoring_step_for(const PredictOptions& options,
+                                            const std::filesystem::path& images, size_t threads) {
+  if (is_description(images) || extension_of(images) == ".json") {
+    fail("{}: this describes a dataset; to run on its images, give it as `gt`",
+         printable(images.native()));
+  }
+  if (!options.ground_truth.empty())
+    return ScoringStep(options.ground_truth, images, options.scoring, static_cast<int>(threads));
+  if (images.empty()) fail("there is nothing to run on; give images, or a dataset as `gt`");
+  if (options.scoring.size() > options.scoring.count("names"))
+    fail("there is nothing to score against; give `gt` as well");
+  return {};
+}
+
 class FolderRun {
  public:
   FolderRun(Pipeline& pipeline, Shares& shares, const std::filesystem::path& images,
             const PredictOptions& options)
-      : pipeline_(pipeline), shares_(shares), options_(options), categories_(options.categories) {
-    if (options.ground_truth.empty()) {
-      if (!options.scoring.empty()) fail("there is nothing to score against; give --gt as well");
-      files_ = list_images(images, options.draw);
+      : pipeline_(pipeline),
+        shares_(shares),
+        options_(options),
+        scoring_(scoring_step_for(options, images, pipeline.threads)),
+        classes_(options, scoring_ ? &scoring_->truth() : nullptr, result_.warnings) {
+    if (scoring_) {
+      find_annotated(images);
     } else {
-      evaluator_.emplace(options.ground_truth, options.scoring, static_cast<int>(pipeline.threads));
-      const Truth& truth = Evaluation::of(*evaluator_).truth();
-      files_ = find_pictures(truth.table, truth.table_image, images, options.draw);
-      use_categories_of(truth.table);
+      find_all(images);
     }
     outcomes_.resize(files_.size());
-    // Better now than after hours.
-    InputGuard inputs{options.ground_truth};
-    for (const ImageFile& file : files_) {
-      if (!options.skip_unreadable && access(file.path.c_str(), R_OK) != 0)
-        fail_file(file.path, "open");
-      if (!options.draw.empty()) inputs.add(file.path);
-    }
-    for (const ImageFile& file : files_) {
-      if (!options.draw.empty()) inputs.check(drawn_path(file));
-    }
+    check_files();
   }
 
   Prediction run() {
@@ -64,9 +72,8 @@ class FolderRun {
       if (!outcome.error.empty()) result.skipped.push_back(outcome.error);
     }
     result.detections = take_detections();
-    if (!evaluator_) return result;
-    evaluator_->add(result.detections);
-    result.scores = evaluator_->compute(Missing::kError);
+    if (!scoring_) return result;
+    result.scores = scoring_->score(result.detections);
     if (!result.skipped.empty()) {
       result.scores->warnings.push_back(
           str("{} of {} could not be read, and count as having no detections",
@@ -78,38 +85,54 @@ class FolderRun {
  private:
   static std::string name_of(const ImageFile& file) { return printable(file.path.native()); }
 
-  void use_categories_of(const Table& truth) {
-    std::vector<Category> known;
-    for (size_t i = 0; i < truth.categories.size(); ++i) {
-      if (truth.categories[i].listed)
-        known.push_back({truth.category_ids[i], truth.categories[i].name});
-    }
-    std::sort(known.begin(), known.end(), [](const auto& a, const auto& b) { return a.id < b.id; });
-    if (categories_.empty()) categories_ = known;
-    for (Category& category : categories_) {
-      const auto same = std::ranges::find(known, category.id, &Category::id);
-      if (category.name.empty() && same != known.end()) category.name = same->name;
-    }
+  void find_all(const std::filesystem::path& images) {
+    std::vector<std::string> others;
+    files_ = list_images(images, options_.draw, &others);
+    // An Evaluator then finds its own images by these files' names, and its classes by theirs.
+    result_.unaligned = result_.named_by_file = true;
+    if (others.empty()) return;
+    result_.notes.push_back(str("{}: passed over as no pictures: {}, such as {}.",
+                                printable(images.native()), counted(others.size(), "file"),
+                                quote(others[0])));
   }
 
-  void check_class_count(size_t classes) const {
-    if (categories_.empty() || classes == categories_.size()) return;
-    fail(
-        "the model has {}, but {} {}. Give an id for each class, in the model's order, with "
-        "--category-ids (categories=)",
-        counted(classes, "class", "classes"),
-        options_.categories.empty() ? printable(options_.ground_truth.native()) + " has"
-                                    : "it was given",
-        counted(categories_.size(), "category", "categories"));
+  void find_annotated(const std::filesystem::path& images) {
+    const Table& truth = scoring_->truth();
+    files_ = find_pictures(truth, scoring_->images(), images, options_.draw);
+    if (std::ranges::none_of(files_, &ImageFile::found)) {
+      if (!images.empty() || files_.empty()) return;
+      fail("{}: its pictures were not found; give their folder too", truth.source);
+    }
+    if (images.empty()) return;
+    std::set<std::filesystem::path> used;
+    for (const ImageFile& file : files_) used.insert(file.name);
+    std::vector<ImageFile> others = list_images(images, options_.draw);
+    std::erase_if(others, [&](const ImageFile& file) { return used.contains(file.name); });
+    if (others.empty()) return;
+    result_.notes.push_back(
+        str("{}: not run, since they are not among the images to score: {}, such as {}.",
+            printable(images.native()), counted(others.size(), "picture"),
+            quote(others[0].name.native())));
   }
 
-  [[nodiscard]] Category category(int label) const {
-    return label < std::ssize(categories_) ? categories_[label] : Category{label};
+  // Better now than after hours.
+  void check_files() const {
+    InputGuard inputs{options_.ground_truth};
+    for (const ImageFile& file : files_) {
+      errno = ENOENT;
+      if (!options_.skip_unreadable && (!file.found || access(file.path.c_str(), R_OK) != 0))
+        fail_file(file.path, "open");
+      if (!options_.draw.empty()) inputs.add(file.path);
+    }
+    if (options_.draw.empty()) return;
+    for (const ImageFile& file : files_) inputs.check(drawn_path(file));
   }
 
   std::optional<ImageView> load(size_t index, Image& storage) {
     const ImageFile& file = files_[index];
     try {
+      errno = ENOENT;
+      if (!file.found) fail_file(file.path, "open");
       decode_into(read_file(file.path), file.path.native(), storage);
     } catch (const Error& error) {
       if (!options_.skip_unreadable) throw;
@@ -132,7 +155,7 @@ class FolderRun {
     std::vector<DrawnBox> boxes;
     for (auto box = found.rbegin(); box != found.rend(); ++box) {  // The best go on top.
       if (box->score < options_.draw_min_score) continue;
-      const auto [id, name, frequency] = category(box->label);
+      const auto [id, name, frequency] = classes_[box->label];
       const auto& [x1, y1, x2, y2] = box->xyxy;
       boxes.push_back({{x1, y1, x2, y2},
                        str("{} {:.2f}", name.empty() ? id.str() : name, box->score),
@@ -154,7 +177,7 @@ class FolderRun {
                 },
             .deliver =
                 [this](size_t i, Table found, size_t classes) {
-                  if (classes > 0) check_class_count(classes);
+                  if (classes > 0) classes_.check_count(classes);
                   keep(shares_.image(i), std::move(found));
                   const size_t done = shares_.advance();
                   if (options_.progress) options_.progress(done, files_.size());
@@ -175,30 +198,30 @@ class FolderRun {
   }
 
   [[nodiscard]] Detections take_detections() {
-    Table all{.source = "detections", .row_noun = "detection"};
     for (size_t i = 0; i < files_.size(); ++i) {
-      ImageInfo& image = all.list_image(files_[i].id);
+      ImageInfo& image = result_.list_image(files_[i].id);
       image.width = outcomes_[i].size.width;
       image.height = outcomes_[i].size.height;
-      image.file_name = files_[i].name;
-      image.picture = files_[i].path;
+      image.file_name = unicode_name(files_[i].name.native());
+      if (files_[i].found) image.picture = files_[i].path;
     }
-    for (const Category& known : categories_) all.list_category(known.id).name = known.name;
+    for (const Category& known : classes_.known())
+      result_.list_category(known.id).name = known.name;
     found_.rename_images([&](const Id& index) { return files_[index.integer()].id; });
-    found_.rename_categories(
-        [&](const Id& index) { return category(static_cast<int>(index.integer())).id; });
-    append_rows(all, std::move(found_));
-    return std::move(all).into_detections();
+    found_.rename_categories([&](const Id& index) { return classes_[index.integer()].id; });
+    append_rows(result_, std::move(found_));
+    return std::move(result_).into_detections();
   }
 
   Pipeline& pipeline_;
   Shares& shares_;
   const PredictOptions& options_;
-  std::vector<Category> categories_;
-  std::optional<Evaluator> evaluator_;
+  Table result_{.source = "detections", .row_noun = "detection"};
+  std::optional<ScoringStep> scoring_;
+  ModelClasses classes_;
   std::vector<ImageFile> files_;
   std::vector<ImageOutcome> outcomes_;
-  Table found_;  // Until the end, its ids are indices: into files_, and of the model's classes.
+  Table found_;  // Its ids are indices: into files_, and of the model's classes.
 };
 
 }  // namespace

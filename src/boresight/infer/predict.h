@@ -14,9 +14,9 @@ namespace boresight {
 struct PredictOptions {
   /// If given, its images are the ones to run, under its ids, and they are scored.
   std::filesystem::path ground_truth;
-  Settings scoring;  ///< As for Evaluator.
-  /// One for each of the model's classes. By default the ground truth's in rising order of id, or
-  /// without any, the classes' indices.
+  Settings scoring;  ///< As for Evaluator. `names` also names the model's classes, in their order.
+  /// One for each of the model's classes. By default the ground truth's: those of the same `names`,
+  /// or else all in rising order of id. Without ground truth, the classes' indices.
   std::vector<Category> categories;
 
   std::filesystem::path draw;  ///< A folder for annotated copies of the images.
@@ -31,7 +31,7 @@ struct PredictOptions {
 };
 
 struct Prediction {
-  Detections detections;
+  Detections detections;  ///< With the classes' names, and each image's size and file name.
   std::optional<Scores> scores;
   size_t images = 0;                 ///< Skipped ones included.
   std::vector<std::string> skipped;  ///< The error of each.
@@ -39,9 +39,9 @@ struct Prediction {
   double network_seconds = 0;        ///< and the part of that in Backend::run, on this rank.
 };
 
-/// `images` is a JPEG or PNG file, or a folder that is searched to any depth. Without ground truth
-/// an image's id is its name as a number, if all names are distinct numbers, or else its path
-/// within the folder.
+/// `images` is a picture, or a folder that is searched to any depth. It may be empty if the ground
+/// truth's layout tells where its pictures are. Without ground truth an image's id is its name as a
+/// number, if all names are distinct numbers, or else its path within the folder.
 [[nodiscard]] Prediction predict(const Detector& detector, const std::filesystem::path& images,
                                  const PredictOptions& options = {});
 

@@ -9,6 +9,8 @@
 #include "boresight/core/interrupt.h"
 #include "boresight/core/random.h"
 #include "boresight/core/text.h"
+#include "boresight/dataset/any_format.h"
+#include "boresight/dataset/class_names.h"
 #include "boresight/dataset/image_files.h"
 
 namespace boresight::detail {
@@ -42,6 +44,15 @@ class InputRecorder : public Backend {
   Random random_{0};
 };
 
+std::vector<ImageFile> calibration_files(const std::filesystem::path& source) {
+  if (!is_description(source)) return list_images(source);
+  std::vector<ImageFile> files = find_all_pictures(read_any_truth(source, {.split = "train"}));
+  std::erase_if(files, [](const ImageFile& file) { return !file.found; });
+  if (files.empty())
+    fail("{}: its training pictures were not found; give their folder", printable(source.native()));
+  return files;
+}
+
 }  // namespace
 
 CalibrationImages choose_calibration_images(const std::filesystem::path& folder, size_t count,
@@ -55,7 +66,7 @@ CalibrationImages choose_calibration_images(const std::filesystem::path& folder,
   };
 
   // Neighbours by name are often frames of one scene.
-  std::vector<ImageFile> files = list_images(folder);
+  std::vector<ImageFile> files = calibration_files(folder);
   Random(0).shuffle(files);
   CalibrationImages chosen;
   for (const ImageFile& file : files) {

@@ -10,8 +10,9 @@ struct CalibrationImages {
   size_t withheld = 0;  ///< How many were passed over for being among `held_out`.
 };
 
-/// Up to `count` of the folder's images, drawn with a fixed seed. None has the same bytes as a file
-/// of `held_out`, whatever its name. Throws InvalidInput if that leaves none.
+/// Up to `count` of the images in a folder or in a data.yaml's training split, drawn with a fixed
+/// seed. None has the same bytes as a file of `held_out`, whatever its name. Throws InvalidInput if
+/// that leaves none.
 [[nodiscard]] CalibrationImages choose_calibration_images(
     const std::filesystem::path& folder, size_t count,
     std::span<const std::filesystem::path> held_out);

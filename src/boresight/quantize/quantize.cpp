@@ -8,7 +8,6 @@
 #include "boresight/core/parallel.h"
 #include "boresight/core/text.h"
 #include "boresight/dataset/image_files.h"
-#include "boresight/eval/evaluation.h"
 #include "boresight/image/picture_file.h"
 #include "boresight/infer/predict.h"
 #include "boresight/quantize/calibration.h"
@@ -27,8 +26,8 @@ void check_options(const QuantizeOptions& options) {
   InputGuard inputs{options.model, options.ground_truth};
   inputs.add_kind(is_picture_file);
   require_output_file(options.out, inputs);
-  if (options.images.empty() != options.ground_truth.empty())
-    fail("scoring needs both images and their ground truth; give both or neither");
+  if (options.ground_truth.empty() && !options.images.empty())
+    fail("scoring needs both images and their ground truth; give `gt` too");
   if (!(options.max_drop >= 0 && options.max_drop <= 1))
     fail("the largest drop is {}; give a fraction from 0 to 1, such as 0.01", options.max_drop);
   if (options.calibration_images < 1)
@@ -71,6 +70,7 @@ class Quantization {
   }
   [[nodiscard]] Scores score(const std::shared_ptr<Backend>& backend) const {
     const PredictOptions scoring{.ground_truth = options_.ground_truth,
+                                 .scoring = options_.scoring,
                                  .categories = options_.categories};
     return *predict(detector(backend), options_.images, scoring).scores;
   }
@@ -83,15 +83,21 @@ class Quantization {
     }
   }
 
-  void calibrate() {
-    std::vector<std::filesystem::path> held_out;
-    if (!options_.images.empty()) {
-      Evaluator evaluator(options_.ground_truth, {}, options_.threads);
-      for (const ImageFile& file :
-           find_all_pictures(Evaluation::of(evaluator).truth().table, options_.images))
-        held_out.push_back(file.path);
+  [[nodiscard]] std::vector<std::filesystem::path> pictures_to_score() const {
+    std::vector<std::filesystem::path> paths;
+    if (options_.ground_truth.empty()) return paths;
+    Settings reading = options_.scoring;
+    reading.erase("names");  // They are the model's, and choose no pictures.
+    const GroundTruth truth = GroundTruth::read(options_.ground_truth, reading, options_.threads);
+    for (const ImageFile& file : find_all_pictures(Table::of(truth), options_.images)) {
+      if (file.found) paths.push_back(file.path);
     }
-    chosen_ = choose_calibration_images(options_.calibrate, options_.calibration_images, held_out);
+    return paths;
+  }
+
+  void calibrate() {
+    chosen_ = choose_calibration_images(options_.calibrate, options_.calibration_images,
+                                        pictures_to_score());
     for (const Image& image : chosen_.images) views_.push_back(image.view());
     report_.calibration_images = views_.size();
     if (chosen_.withheld > 0) {
@@ -106,7 +112,7 @@ class Quantization {
           "Check the preset, and calibrate on images like those that the model will see",
           printable(options_.calibrate.string()), counted(views_.size(), "image"));
     }
-    if (!options_.images.empty()) {
+    if (!options_.ground_truth.empty()) {
       say("Scoring the float model");
       const Scores& scores = report_.before.scores.emplace(score(original_));
       if (scores.metrics[0].value.value_or(0) <= 0) {
@@ -174,7 +180,7 @@ class Quantization {
   std::string confirm(const std::vector<Candidate>& candidates) {
     if (!report_.before.scores) {
       report_.warnings.emplace_back(
-          "the loss of accuracy was not measured; give images and their ground truth to check it");
+          "the loss of accuracy was not measured; give ground truth as `gt` to check it");
       return quantizer_.build(candidates[0].recipe);
     }
     std::string best;

@@ -16,9 +16,9 @@ struct QuantizeOptions {
   Target target;      ///< Empty fields follow from the files.
   Settings detector;  ///< As for Detector.
 
-  std::filesystem::path calibrate;
+  std::filesystem::path calibrate;  ///< A folder, or a data.yaml for its training split.
   int64_t calibration_images = 50;
-  /// Both or neither. They confirm the search's candidates and play no part in finding them.
+  /// As for predict(). They confirm the search's candidates and play no part in finding them.
   std::filesystem::path images;
   std::filesystem::path ground_truth;
   std::vector<Category> categories;  ///< As for predict().
@@ -27,6 +27,7 @@ struct QuantizeOptions {
   bool allow_slower = false;  ///< Timings then have no say in the recipe.
   int threads = 0;
   std::function<void(const std::string& step)> progress;
+  Settings scoring;  ///< As for predict().
 };
 
 /// Called once the options have been checked.

@@ -44,7 +44,7 @@ int save_shard(const Invocation& call) {
 }
 
 int score_results(const Invocation& call) {
-  if (call.has("--save-state")) checked_output(call, "--save-state", {"GT", "DT"});
+  if (call.has("--save-state")) checked_output(call, "--save-state", {".state"}, {"GT", "DT"});
   if (call.has("--shard")) return save_shard(call);
   Evaluator evaluator(call.text("GT"), settings_from(call), call.threads);
   evaluator.add_file(call.text("DT"));

@@ -21,12 +21,11 @@ namespace {
 
 PredictOptions predict_options_from(const Invocation& call) {
   PredictOptions options{.ground_truth = call.text("--gt"),
+                         .scoring = scoring_settings_from(call),
                          .categories = categories_from(call),
                          .draw = call.text("--draw"),
                          .skip_unreadable = call.has("--skip-unreadable")};
   options.draw_min_score = call.number("--draw-min-score", options.draw_min_score);
-  if (call.has("--protocol")) options.scoring.emplace("protocol", call.text("--protocol"));
-  if (call.has("--max-dets")) options.scoring.emplace("max_dets", call.text("--max-dets"));
   for (const char* flag : {"--fail-under", "--per-class"}) {
     if (call.has(flag) && !call.has("--gt")) fail("{} needs scores; give --gt as well", flag);
   }
@@ -40,8 +39,9 @@ void check_outputs(const Invocation& call) {
     if (call.text(flag).empty()) fail("{} is empty; give a path", flag);
     if (flag != std::string_view("--out")) require_creatable(call.text(flag), true);
   }
-  if (call.has("--out")) checked_output(call, "--out", {"--gt"});
+  if (call.has("--out")) checked_output(call, "--out", {".json"}, {"--gt"});
   if (!call.has("--widerface-out")) return;
+  if (!call.has("IMAGES")) fail("--widerface-out needs IMAGES, the folder that holds the events");
   const InputGuard inputs = inputs_of(call, "--widerface-out", {"--gt"});
   for (ImageFile file : list_images(call.text("IMAGES"), call.text("--draw"))) {
     if (!file.name.has_parent_path()) {
@@ -83,7 +83,11 @@ double frames_per_second(const Prediction& result) {
 std::string prediction_json(const Prediction& result, const Backend& backend, bool with_results) {
   JsonWriter json;
   json.begin_object();
-  if (result.scores) write_score_members(json, *result.scores);
+  if (result.scores) {
+    write_score_members(json, *result.scores);
+  } else {
+    json.key("notes").array(result.detections.notes());
+  }
   json.key("images").value(result.images).key("skipped").array(result.skipped);
   json.key("detections").value(result.detections.size());
   json.key("fps").value(frames_per_second(result)).key("seconds").value(result.seconds);
@@ -105,6 +109,7 @@ int print_prediction(const Invocation& call, const Prediction& result, const Bac
                            !call.has("--widerface-out");
   const std::string json = call.json ? prediction_json(result, backend, only_output) : "";
   if (result.scores) return print_scores(call, *result.scores, json, result.scores->table);
+  print_notes(call, result.detections.notes());
   if (call.json) {
     call.out << json << '\n';
   } else if (only_output) {
@@ -139,22 +144,20 @@ Command predict_command() {
   using P = Parameter;
   return {
       "predict", "Run a model on images",
-      with_view_flags(with_detector_flags(with_output_flags({
+      with_view_flags(with_detector_flags(with_output_flags(with_dataset_flags({
           {"MODEL", P::kRequired, "An .onnx, .mnn or .pt2 file"},
-          {"IMAGES", P::kRequired, "A JPEG or PNG file, or a folder of them"},
+          {"IMAGES", P::kOptional, "A picture, or a folder of them. With --gt, by default its own"},
           {"-o,--out", P::kOptional, "Write COCO results here", "FILE"},
           {"--widerface-out", P::kOptional, "Write WIDER FACE's tree of predictions here", "DIR"},
-          {"--gt", P::kOptional, "Run on this ground truth's images, and score", "FILE"},
+          {"--gt", P::kOptional, "Run on this ground truth's images, and score", "DATASET"},
           {"--protocol", P::kOptional, "How to score, as for eval", "NAME"},
           {"--max-dets", P::kOptional, "The caps of the scores, as for eval", "N,N,..."},
-          {"--category-ids", P::kOptional, "The id of each of the model's classes", "ID,ID,..."},
-          {"--names", P::kOptional, "The name of each, for --draw", "NAME,NAME,..."},
           {"--draw", P::kOptional, "Write annotated pictures here", "DIR"},
           {"--draw-min-score", P::kOptional, "The least score to draw (default: 0.3)", "NUMBER"},
           {"--skip-unreadable", P::kFlag, "Count images that cannot be read, and go on"},
           {"--backend", P::kOptional, "By default, told from the suffix", "onnxruntime|mnn|torch"},
           {"--provider", P::kOptional, "Where it runs: cpu (default), cuda, ...", "NAME"},
-      }))),
+      })))),
       run_predict};
 }
 

@@ -11,7 +11,7 @@ namespace {
 
 int run_quantize(const Invocation& call) {
   QuantizeOptions options{.model = call.text("MODEL"),
-                          .out = call.text("--out"),
+                          .out = call.output("--out", {".onnx", ".mnn"}),
                           .target = {call.text("--backend"), call.text("--device")},
                           .detector = detector_settings_from(call),
                           .calibrate = call.text("--calibrate"),
@@ -20,7 +20,8 @@ int run_quantize(const Invocation& call) {
                           .categories = categories_from(call),
                           .allow_slower = call.has("--allow-slower"),
                           .threads = call.threads,
-                          .progress = [&](const std::string& step) { call.err << step << '\n'; }};
+                          .progress = [&](const std::string& step) { call.err << step << '\n'; },
+                          .scoring = scoring_settings_from(call)};
   options.calibration_images = call.integer("--calibration-images", options.calibration_images, 1);
   options.max_drop = call.number("--max-drop", options.max_drop);
   if (options.model.empty()) fail("MODEL is empty; name an .onnx or .mnn file");
@@ -48,19 +49,20 @@ Command quantize_command() {
   using P = Parameter;
   return {
       "quantize", "Turn a detector into int8 without losing its accuracy",
-      with_view_flags(with_detector_flags({
+      with_view_flags(with_detector_flags(with_dataset_flags({
           {"MODEL", P::kRequired, "A float .onnx or .mnn file"},
           {"-o,--out", P::kRequired, "The int8 file to write", "FILE"},
-          {"--calibrate", P::kRequired, "Images like those in use; no labels needed", "DIR"},
+          {"--calibrate", P::kRequired,
+           "Images like those in use, or a data.yaml for its train split", "DIR"},
           {"--calibration-images", P::kOptional, "How many of them to use (default: 50)", "N"},
-          {"--images", P::kOptional, "Other images, to score the result on", "DIR"},
-          {"--gt", P::kOptional, "Their ground truth", "FILE"},
-          {"--category-ids", P::kOptional, "The id of each of the model's classes", "ID,ID,..."},
+          {"--gt", P::kOptional, "The ground truth of other images, to score the result on",
+           "DATASET"},
+          {"--images", P::kOptional, "Their folder, if its layout does not tell", "DIR"},
           {"--max-drop", P::kOptional, "The most AP to lose (default: 0.01)", "NUMBER"},
           {"--backend", P::kOptional, "By default, told from the suffixes", "onnxruntime|mnn"},
           {"--device", P::kOptional, "cpu for onnxruntime, arm for mnn", "cpu|arm"},
           {"--allow-slower", P::kFlag, "Keep layers in int8 that this CPU runs faster in float"},
-      })),
+      }))),
       run_quantize};
 }
 

@@ -4,17 +4,34 @@
 #include "boresight/cli/scoring.h"
 #include "boresight/core/file.h"
 #include "boresight/core/text.h"
+#include "boresight/dataset/class_names.h"
 
 namespace boresight::detail {
 namespace {
 
+// --images also gives the sizes of YOLO labels whose own pictures are not found.
+Settings report_settings(const Invocation& call) {
+  Settings settings = settings_from(call);
+  const std::filesystem::path truth = call.text("GT");
+  if (!call.has("--images") || call.has("--image-dir") ||
+      !(is_directory(truth) || is_description(truth)))
+    return settings;
+  if (Table::of(GroundTruth::read(truth, settings, call.threads)).in_fractions)
+    settings.emplace("image_dir", call.text("--images"));
+  return settings;
+}
+
 int run_report(const Invocation& call) {
   using Path = std::filesystem::path;
-  const Path page = call.text("--out", "report.html");
   const bool writes = call.has("--out") || !call.json;
-  if (writes) require_output_file(page, inputs_of(call, "--out", {"GT", "DT"}));
+  Path page = "report.html";
+  if (call.has("--out")) {
+    page = checked_output(call, "--out", {".html", ".htm"}, {"GT", "DT"});
+  } else if (writes) {
+    require_output_file(page, inputs_of(call, "--out", {"GT", "DT"}));
+  }
   const Report made =
-      report(Path(call.text("GT")), Path(call.text("DT")), settings_from(call),
+      report(Path(call.text("GT")), Path(call.text("DT")), report_settings(call),
              {call.text("--images"),
               static_cast<int>(call.integer("--worst", ReportOptions().worst)), call.threads});
   if (writes) {
