@@ -2,6 +2,7 @@
 
 from boresight import _core
 from boresight._analysis import Comparison, Intervals, Report, compare, intervals, report
+from boresight._check import DatasetCheck, check
 from boresight._clips import ClipDataset, open_clips
 from boresight._communicator import Communicator
 from boresight._core import (
@@ -51,6 +52,7 @@ __all__ = [
     "ClipDataset",
     "Communicator",
     "Comparison",
+    "DatasetCheck",
     "Detections",
     "Detector",
     "DistributedSampler",
@@ -79,6 +81,7 @@ __all__ = [
     "TwoStreamBatchSampler",
     "UniformSampler",
     "add_proposals_hook",
+    "check",
     "compare",
     "evaluate",
     "from_mmdet",

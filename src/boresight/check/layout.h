@@ -1,0 +1,48 @@
+// The layout of a check's result, for a JsonWriter or anything with its methods.
+#pragma once
+
+#include "boresight/check/check.h"
+
+namespace boresight::detail {
+
+void write_dataset_statistics(auto& json, const DatasetStatistics& all) {
+  json.begin_object().key("images").value(all.images).key("objects").value(all.objects);
+  json.key("splits").begin_object();
+  for (const SplitCounts& split : all.splits) {
+    json.key(split.name).begin_object().key("images").value(split.images);
+    json.key("objects").value(split.objects);
+    json.key("images_without_objects").value(split.images_without_objects).end_object();
+  }
+  json.end_object().key("classes").begin_object();
+  for (const ClassCounts& one : all.classes) {
+    json.key(one.name).begin_object().key("objects").value(one.objects);
+    json.key("images").value(one.images).key("splits").begin_object();
+    for (size_t i = 0; i < all.splits.size(); ++i)
+      json.key(all.splits[i].name).value(one.objects_by_split[i]);
+    json.end_object().end_object();
+  }
+  json.end_object().key("object_sizes").begin_object();
+  for (size_t i = 0; i < all.object_sizes.size(); ++i)
+    json.key(DatasetStatistics::kObjectSizes[i]).value(all.object_sizes[i]);
+  json.end_object().key("image_sizes").begin_array();
+  for (const auto& [size, count] : all.image_sizes) {
+    json.begin_object().key("width").value(size.width).key("height").value(size.height);
+    json.key("images").value(count).end_object();
+  }
+  json.end_array().end_object();
+}
+
+void write_check(auto& json, const DatasetCheck& check) {
+  json.begin_object().key("problems").begin_array();
+  for (size_t kind = 0; kind < check.problems.size(); ++kind) {
+    if (check.problems[kind].empty()) continue;
+    json.begin_object().key("kind").value(kProblemTexts[kind].name);
+    json.key("count").value(check.problems[kind].size()).key("examples").begin_array();
+    for (const ProblemCase& one : check.problems[kind]) json.value(one.message);
+    json.end_array().end_object();
+  }
+  write_dataset_statistics(json.end_array().key("statistics"), check.statistics);
+  json.key("warnings").array(check.warnings).key("notes").array(check.notes).end_object();
+}
+
+}  // namespace boresight::detail

@@ -1,0 +1,42 @@
+#include "boresight/check/check.h"
+
+#include "boresight/cli/outputs.h"
+#include "boresight/cli/progress_bar.h"
+#include "boresight/cli/scoring.h"
+#include "boresight/core/file.h"
+#include "boresight/core/text.h"
+
+namespace boresight::detail {
+namespace {
+
+int run_check(const Invocation& call) {
+  const std::string page = call.output("--out", {".html", ".htm"});
+  if (call.has("--out")) require_output_file(page, inputs_of(call, "--out", {"DATASET"}));
+  const std::vector<std::string> given = call.all("DATASET");
+  const DatasetCheck result = [&] {
+    ProgressBar bar(call.err, "pictures");
+    return check_dataset(std::vector<std::filesystem::path>(given.begin(), given.end()),
+                         {settings_from(call, dataset_check_settings()), call.threads,
+                          [&](size_t done, size_t total) { bar.update(done, total); }});
+  }();
+  for (const std::string& note : result.notes) call.err << "note: " << note << '\n';
+  print_warnings(call, result.warnings);
+  if (call.has("--out")) {
+    write_file(page, result.html());
+    call.err << str("Wrote {}\n", printable(page));
+  }
+  call.out << (call.json ? result.to_json() + '\n' : result.table());
+  return result.problem_count() == 0 ? kExitDone : kExitGateMissed;
+}
+
+}  // namespace
+
+Command check_command() {
+  return {"check", "Find leaks, damaged pictures and bad labels in a dataset; exit 1 if any",
+          with_flags_for(dataset_check_settings(),
+                         {{"DATASET", Parameter::kOneOrMore, "A dataset, or each of its splits"},
+                          {"-o,--out", Parameter::kOptional, "Write an HTML page too", "FILE"}}),
+          run_check};
+}
+
+}  // namespace boresight::detail
