@@ -175,6 +175,8 @@ def test_fractions_are_told_and_never_saved_as_pixels(data):
     assert "still fractions" in found.warnings[0]
     with pytest.raises(boresight.InvalidInput, match="fractions"):
         found.save(data.root / "out.json")
+    with pytest.raises(boresight.InvalidInput, match="fractions"):
+        found.add("c", boxes_xywh=[[1, 2, 30, 40]], scores=[1], category_ids=[0])
 
 
 @pytest.mark.parametrize(

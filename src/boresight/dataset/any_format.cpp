@@ -85,6 +85,7 @@ AnyReading reading_from(const Settings& settings, size_t threads) {
 
 Table read_any_truth(const std::filesystem::path& path, const AnyReading& reading) {
   Table table = read_as_it_is(path, Side::kTruth, reading, nullptr);
+  table.score.clear();
   if (has_only_names(table)) number_classes(table, reading.names);
   if (table.in_fractions) {
     scale_truth(table, reading);

@@ -46,6 +46,9 @@ YoloClasses classes_described(const fs::path& path) {
                  names == nullptr ? fs::path() : locate_stated(path.parent_path(), names->text);
              fs::is_regular_file(file)) {
     classes = classes_on_lines(file);
+  } else if (const std::vector<fs::path> beside = descriptions_in(fs::absolute(path).parent_path());
+             names != nullptr && !beside.empty() && !is_description(beside.back())) {
+    classes = classes_on_lines(beside.back());  // The file that it names was renamed.
   } else if (count != nullptr) {
     for (int64_t index = yaml_count(*count, classes.source); index-- > 0;) classes.names[index];
   } else {
@@ -97,7 +100,11 @@ YamlNode read_description(const fs::path& path) {
   for (TextRows rows(text, path.native(), TextRows::kWholeLines); rows.next();) {
     const std::vector<std::string> sides = split(rows[0], '=');
     if (sides.size() != 2) rows.refuse("write it as key = value");
-    for (const std::string& side : sides) root.items.push_back({.line = rows.line(), .text = side});
+    for (const std::string& side : sides) {
+      const bool quoted = side.size() > 1 && side.starts_with('"') && side.ends_with('"');
+      root.items.push_back(
+          {.line = rows.line(), .text = quoted ? side.substr(1, side.size() - 2) : side});
+    }
   }
   return root;
 }
@@ -134,7 +141,12 @@ YoloClasses read_class_names(const std::string& names) {
   // One word is a name, unless it looks like a file's: a mistyped path must not become a class.
   const bool is_list =
       names.find(',') != std::string::npos || names.find_first_of("./\\") == std::string::npos;
-  if (!is_list || fs::exists(names, ignored)) return classes_in_file(names);
+  if (!is_list || fs::is_other(names, ignored) || fs::is_regular_file(names, ignored)) {
+    YoloClasses classes = classes_in_file(names);
+    if (classes.names.empty())
+      fail("{}: there are no class names; put one on each line", classes.source);
+    return classes;
+  }
   YoloClasses classes{"`names`"};
   for (const std::string& name : split(names, ',')) {
     if (name.empty())

@@ -71,6 +71,10 @@ std::vector<std::string> choose_splits(const std::vector<std::string>& present,
                         printable(source.native()), printable(joined(chosen, " with ")),
                         printable(joined(present))));
   }
+  if (wanted.empty() && split_kind(chosen[0]) != "val") {
+    notes.push_back(str("{}: there is no validation split, so {} is read.",
+                        printable(source.native()), printable(joined(chosen, " with "))));
+  }
   return chosen;
 }
 

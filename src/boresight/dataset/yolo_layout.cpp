@@ -154,6 +154,8 @@ class LayoutFinder {
       return is_there(path) || !labels_of(path).empty();
     };
     const std::string text = read_text(list);
+    if (!TextRows(text, list.native(), TextRows::kLiteralLines).next())
+      fail("{}: the list is empty; put a picture's path on each line", printable(list.native()));
     for (TextRows rows(text, list.native(), TextRows::kLiteralLines); rows.next();) {
       const std::string stated(rows[0]);
       if (stated.starts_with('#') && (stated.starts_with("# ") || !has_picture_suffix(stated)))

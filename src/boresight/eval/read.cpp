@@ -58,6 +58,7 @@ Table in_terms_of(Intake intake, const Truth& truth) {
     image.frame = known.frame;
   }
   table.named_by_file = false;
+  table.area.clear();  // How results are sized is for the Evaluator to say.
   return table;
 }
 

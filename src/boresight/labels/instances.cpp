@@ -206,6 +206,10 @@ Table table_from(const Ids& image_ids, const Instances& rows, Side side) {
 }
 
 void append_rows(Table& table, Table rows) {
+  if (table.in_fractions && !rows.in_fractions && rows.size() > 0) {
+    fail("{}: its coordinates are fractions, so pixels cannot be added; read it with `image_dir`",
+         table.source);
+  }
   if (table.size() == 0) table.boxes_are_corners = rows.boxes_are_corners;
   if (rows.size() > 0 && table.boxes_are_corners != rows.boxes_are_corners) {
     Table& cornered = table.boxes_are_corners ? table : rows;
