@@ -42,6 +42,13 @@ def make_videos(root: Path) -> None:
         (root / name).write_text("\n".join(keys))
 
 
+def videos() -> Path:
+    root = harness.WORKLOADS / "clips"
+    if not (root / "testlist.txt").exists():
+        make_videos(root)
+    return root
+
+
 def batches_of(name: str, root: Path, split: str, threads: int) -> Any:
     if name == "boresight":
         import boresight
@@ -73,9 +80,7 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--runs", type=int, default=3)
     options = parser.parse_args(arguments)
-    root = harness.WORKLOADS / "clips"
-    if not (root / "testlist.txt").exists():
-        make_videos(root)
+    root = videos()
     harness.print_row("Split", "Tool", "Clips a second", "Boresight is faster by", header=True)
     for split, (count, peers) in CASES.items():
         rest = [root, split, options.threads, count]

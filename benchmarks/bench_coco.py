@@ -1,7 +1,6 @@
 """COCO scoring beside vernier, ultrafast-pycocotools and hotcoco."""
 
 import argparse
-import json
 import subprocess
 from functools import partial
 from importlib.metadata import version
@@ -10,7 +9,7 @@ import numpy as np
 
 import boresight
 from benchmarks.harness import ROOT, Measurement, measure, print_row, race
-from benchmarks.workloads import iou_type, reference, workload
+from benchmarks.workloads import arrays_of, iou_type, reference, workload
 
 PEERS = ["vernier", "ultrafast_pycocotools", "hotcoco"]
 TARGETS = {
@@ -64,11 +63,7 @@ def files(names: list[str], thread_counts: list[int], runs: int) -> None:
 
 
 def arrays(thread_counts: list[int], runs: int) -> None:
-    results = workload("bbox")[1]
-    if not results.with_suffix(".npy").exists():
-        records = json.loads(results.read_bytes())
-        rows = [[r["image_id"], *r["bbox"], r["score"], r["category_id"]] for r in records]
-        np.save(results.with_suffix(".npy"), rows)
+    arrays_of("bbox")
     routes = [("boresight", "images"), ("boresight", "matrix"), ("vernier", "images")]
     routes += [(peer, "matrix") for peer in PEERS]
     print_row("Threads", *(", ".join(route) for route in routes), "Ratios", "Target", header=True)

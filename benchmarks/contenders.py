@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.harness import report
-from benchmarks.workloads import five_calls, iou_type, workload
+from benchmarks.workloads import arrays_of, five_calls, iou_type, workload
 
 Work = Callable[[], Any]
 
@@ -49,8 +49,8 @@ def read_through(path: Any) -> int:
 def from_arrays(engine: str, route: str, name: str, threads: int) -> Work:
     """An epoch's evaluation: the ground truth is loaded, and the detections are in the form that
     the route takes, before the clock starts."""
-    truth, results = workload(name)
-    matrix = np.load(results.with_suffix(".npy"))  # image_id, x, y, w, h, score, category_id
+    truth, _ = workload(name)
+    matrix = np.load(arrays_of(name))
     images = [
         (int(rows[0, 0]), rows[:, 1:5].copy(), rows[:, 5].copy(), rows[:, 6].astype(np.int64))
         for rows in np.split(matrix, np.flatnonzero(np.diff(matrix[:, 0])) + 1)

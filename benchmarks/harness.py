@@ -33,10 +33,17 @@ def report(work: Callable[[], Any]) -> None:
     print("\n" + json.dumps({"seconds": seconds, "peak_mib": peak_kib / 1024, "value": value}))
 
 
-def measure(module: str, arguments: Sequence[object], threads: int) -> Measurement:
-    """Run `python -m module arguments`, which ends by calling `report`, on `threads` CPUs."""
+def measure(
+    module: str, arguments: Sequence[object], threads: int, package: Path | None = None
+) -> Measurement:
+    """Run `python -m module arguments`, which ends by calling `report`, on `threads` CPUs.
+
+    `package` is a folder to import boresight from, in place of this checkout's.
+    """
     cpus = sorted(os.sched_getaffinity(0))[:threads]
     limits = {f"{name}_NUM_THREADS": str(threads) for name in ("RAYON", "OMP")}
+    if package:
+        limits["PYTHONPATH"] = str(package)
     result = subprocess.run(
         [sys.executable, "-m", module, *map(str, arguments)],
         cwd=ROOT,

@@ -99,6 +99,16 @@ def workload(name: str) -> tuple[Path, Path]:
     return folder / "gt.json", folder / "dt.json"
 
 
+def arrays_of(name: str) -> Path:
+    """The results as rows of image_id, x, y, w, h, score and category_id, in a .npy file."""
+    results = workload(name)[1]
+    if not results.with_suffix(".npy").exists():
+        records = json.loads(results.read_bytes())
+        rows = [[r["image_id"], *r[name], r["score"], r["category_id"]] for r in records]
+        np.save(results.with_suffix(".npy"), rows)
+    return results.with_suffix(".npy")
+
+
 def five_calls(coco: Any, cocoeval: Any, truth: Any, results: Any, kind: str) -> Any:
     """The usual use of pycocotools, or of a module like it. `truth` is a path or a COCO."""
     with contextlib.redirect_stdout(io.StringIO()):
