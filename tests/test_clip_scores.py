@@ -7,7 +7,7 @@ import shutil
 import numpy as np
 import pytest
 from clip_folders import write, write_ava, write_ucf
-from support import shared
+from support import FIXTURES, shared
 
 import boresight
 from boresight import ClipDataset, Loader
@@ -128,3 +128,14 @@ def test_what_cannot_be_scored_is_refused(tmp_path):
     ]:
         with pytest.raises(boresight.InvalidInput, match=message):
             attempt()
+
+
+@pytest.mark.parametrize(
+    ("protocol", "path"),
+    [("ava", "ava/gt.csv"), ("frames", "frames/gt"), ("tubes", "tubes/finalAnnots.mat")],
+)
+def test_frames_that_are_read_have_their_video_and_number(protocol, path):
+    images = boresight.GroundTruth.read(FIXTURES / "protocols" / path, protocol=protocol).images
+    form = "{video},{frame:04}" if protocol == "ava" else "{video}_{frame:05}"
+    assert images
+    assert [form.format(**image) for image in images] == [image["id"] for image in images]

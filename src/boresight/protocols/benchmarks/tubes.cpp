@@ -1,6 +1,6 @@
 // UCF101-24 and JHMDB-21 video-mAP, as scored by YOWOv2.
 //
-// No tube can be matched until its whole video is in. So a frame's "matches" are just its boxes,
+// No tube can be matched until its whole video is in. So a frame keeps just its boxes,
 // and the summary links and matches them. That lets frames arrive in any order, and on any rank.
 #include "boresight/metrics/tubes.h"
 
@@ -16,32 +16,13 @@
 #include "boresight/protocols/common.h"
 #include "boresight/protocols/grid_settings.h"
 #include "boresight/protocols/registry.h"
+#include "boresight/protocols/tube_state.h"
 #include "boresight/protocols/video_protocol.h"
 
 namespace boresight::detail {
 namespace {
 
 enum TubesNote { kWithoutVideo };
-
-struct KeptBox {
-  uint32_t category;
-  uint32_t is_truth;
-  uint64_t track;
-  Corners box;
-  double score;
-};
-
-struct KeptFrame : ImageState {
-  uint64_t video = 0;  // A digest of its name.
-  uint64_t number = 0;
-  std::vector<KeptBox> boxes;
-
-  void write(ByteWriter& out) const override {
-    out.number(video);
-    out.number(number);
-    out.bytes += bytes_of<KeptBox>(boxes);
-  }
-};
 
 class FrameKeeper : public Matcher {
  public:
@@ -54,9 +35,8 @@ class FrameKeeper : public Matcher {
       out.profile.notes[kWithoutVideo] = image.rows.size();
       return;
     }
-    KeptFrame kept;
-    kept.video = checksum(frame->video);
-    kept.number = frame->number;
+    TubeFrameState kept(checksum(frame->video), frame->number);
+    kept.reserve(image.objects.size() + image.rows.size());
     const auto keep = [&](const Table& table, uint32_t row, uint32_t category, bool is_truth) {
       if (category >= kSlotClassless) return;
       const uint64_t track = table.track.empty() ? 0 : table.track[row];
@@ -64,8 +44,7 @@ class FrameKeeper : public Matcher {
         fail("{}: its tube already has a box in this frame; give each tube a track id of its own",
              table.where(row));
       }
-      kept.boxes.push_back({category, is_truth ? 1U : 0U, track, table.corners(row),
-                            is_truth ? 0 : table.score[row]});
+      kept.add(table, row, category, is_truth ? Side::kTruth : Side::kDetections);
     };
     tracks_.clear();
     for (const uint32_t row : image.objects) keep(truth_.table, row, truth_.category_of(row), true);
@@ -111,36 +90,53 @@ ClassTubes match_tubes(const std::vector<Tube>& truth, std::vector<Tube> found,
   return result;
 }
 
+// One class's boxes in order of frame, by track. Those without a track are under 0.
+using Paths = std::map<uint64_t, std::vector<FrameBox>>;
+
+// From a table that TubeFrameState filled, by category slot.
+std::map<uint32_t, Paths> paths_in(const Table& table) {
+  std::map<uint32_t, Paths> paths;
+  for (size_t row = 0; row < table.size(); ++row) {
+    const auto frame = static_cast<uint32_t>(table.image_ids[table.image[row]].integer());
+    paths[table.category_ids[table.category[row]].integer()][table.track[row]].push_back(
+        {frame, table.corners(row), table.score[row]});
+  }
+  return paths;
+}
+
 struct ScoredVideo {
-  std::vector<const KeptFrame*> frames;
+  std::vector<const TubeFrameState*> frames;
   size_t copies = 1;  // A resample repeats whole videos.
   std::map<uint32_t, ClassTubes> classes;
 
   void score(const std::vector<double>& thresholds) {
-    const auto number = [](const KeptFrame* frame) { return static_cast<uint32_t>(frame->number); };
-    std::stable_sort(frames.begin(), frames.end(),
-                     [&](auto a, auto b) { return number(a) < number(b); });
-    // By category, then by side and track.
-    std::map<uint32_t, std::map<std::pair<bool, uint64_t>, std::vector<FrameBox>>> paths;
+    std::ranges::stable_sort(frames, {}, &TubeFrameState::number);
+    Table objects;
+    Table detections;
     for (size_t i = 0, run = 0; i < frames.size(); ++i) {
-      run = i > 0 && number(frames[i]) == number(frames[i - 1]) ? run + 1 : 1;
+      run = i > 0 && frames[i]->number() == frames[i - 1]->number() ? run + 1 : 1;
       copies = std::max(copies, run);
-      if (run > 1) continue;
-      for (const KeptBox& kept : frames[i]->boxes) {
-        paths[kept.category][{kept.is_truth != 0, kept.track}].push_back(
-            {number(frames[i]), kept.box, kept.score});
-      }
+      if (run == 1) frames[i]->append_to(objects, detections);
     }
-    for (auto& [category, tracks] : paths) {
+    std::map<uint32_t, Paths> true_paths = paths_in(objects);
+    std::map<uint32_t, Paths> found_paths = paths_in(detections);
+    for (const auto& entry : true_paths) found_paths.try_emplace(entry.first);
+    for (auto& [category, paths] : found_paths) {
       std::vector<Tube> truth;
-      std::vector<Tube> found;
-      for (auto& [key, boxes] : tracks) {
-        if (key.second != 0) {
-          (key.first ? truth : found).emplace_back(std::move(boxes));
-        } else if (key.first) {
+      for (auto& [track, boxes] : true_paths[category]) {
+        if (track == 0) {
           add_runs(boxes, truth);
         } else {
-          found = link_tubes(boxes, std::min(number(frames.front()), 1U), number(frames.back()));
+          truth.emplace_back(std::move(boxes));
+        }
+      }
+      std::vector<Tube> found;
+      for (auto& [track, boxes] : paths) {
+        if (track == 0) {
+          found =
+              link_tubes(boxes, std::min(frames.front()->number(), 1U), frames.back()->number());
+        } else {
+          found.emplace_back(std::move(boxes));
         }
       }
       classes[category] = match_tubes(truth, std::move(found), thresholds);
@@ -198,15 +194,7 @@ class TubesProtocol : public VideoProtocol {
 
   [[nodiscard]] std::shared_ptr<const ImageState> read_state(
       ByteReader& in, uint32_t /*version*/, const Catalog& catalog) const override {
-    const auto frame = std::make_shared<KeptFrame>();
-    frame->video = in.number<uint64_t>();
-    frame->number = in.number<uint64_t>();
-    in.require(frame->number <= VideoFrame::kLast);
-    while (!in.done()) {
-      frame->boxes.push_back(in.number<KeptBox>());
-      in.require(frame->boxes.back().category < catalog.categories.size());
-    }
-    return frame;
+    return TubeFrameState::read(in, catalog);
   }
 
   [[nodiscard]] Scores summarize(const Summary& summary) const override {
@@ -230,7 +218,7 @@ class TubesProtocol : public VideoProtocol {
     if (empty > 0 && empty < classes.size()) {
       scores.warnings.push_back(
           str("{} of {} have no tube in the videos scored. As in YOWOv2 each counts as 0 in the "
-              "mean; leave them out with --category-ids.",
+              "mean; leave them out with `category_ids`.",
               empty, counted(classes.size(), "class", "classes")));
     }
     if (const size_t count = summary.total.notes[kWithoutVideo]; count > 0) {
@@ -252,7 +240,7 @@ class TubesProtocol : public VideoProtocol {
     recipe.join = [this](std::span<const ImageMatches* const> frames, MatchesBuilder& out) {
       ScoredVideo video;
       for (const ImageMatches* frame : frames) {
-        if (frame->state) video.frames.push_back(frame->state_as<KeptFrame>());
+        if (frame->state) video.frames.push_back(frame->state_as<TubeFrameState>());
       }
       video.score(thresholds_);
       video.write(thresholds_.size(), out);
@@ -266,9 +254,9 @@ class TubesProtocol : public VideoProtocol {
     std::vector<ScoredVideo> videos;
     std::unordered_map<uint64_t, size_t> places;
     for (const ImageMatches* frame : summary.images) {
-      const auto* const kept = frame->state_as<KeptFrame>();
+      const auto* const kept = frame->state_as<TubeFrameState>();
       if (kept == nullptr) continue;
-      const size_t place = places.try_emplace(kept->video, videos.size()).first->second;
+      const size_t place = places.try_emplace(kept->video(), videos.size()).first->second;
       videos.resize(places.size());
       videos[place].frames.push_back(kept);
     }
