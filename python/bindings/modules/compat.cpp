@@ -102,7 +102,8 @@ void bind_compat(nb::module_& module) {
              const std::string& iou_type, nb::handle image_ids, nb::handle category_ids,
              bool all_categories, const std::vector<double>& thresholds,
              const std::vector<std::array<double, 2>>& ranges, const std::vector<uint32_t>& caps,
-             bool class_agnostic, const std::vector<double>& sigmas, bool lvis_style) {
+             bool class_agnostic, const std::vector<double>& sigmas, bool lvis_style,
+             std::optional<double> dilation_ratio, bool scale_from_box) {
             detail::CocoComparisonOptions options{to_iou_type(iou_type),
                                                   to_ids(image_ids, "imgIds"),
                                                   to_ids(category_ids, "catIds"),
@@ -110,13 +111,16 @@ void bind_compat(nb::module_& module) {
                                                   {thresholds, {}, {}, caps, class_agnostic},
                                                   sigmas,
                                                   lvis_style,
-                                                  detail::thread_count(0)};
+                                                  detail::thread_count(0),
+                                                  dilation_ratio,
+                                                  scale_from_box};
             for (const auto& [low, high] : ranges) options.grid.ranges.push_back({"", low, high});
             const Unlocked unlocked;
             new (self) CocoComparison(truth, found, options);
           },
           "truth"_a, "found"_a, "iou_type"_a, "image_ids"_a, "category_ids"_a, "all_categories"_a,
-          "thresholds"_a, "ranges"_a, "caps"_a, "class_agnostic"_a, "sigmas"_a, "lvis_style"_a)
+          "thresholds"_a, "ranges"_a, "caps"_a, "class_agnostic"_a, "sigmas"_a, "lvis_style"_a,
+          "dilation_ratio"_a.none(), "scale_from_box"_a)
       .def("curves",
            [](const CocoComparison& self, const std::vector<double>& recall_thresholds) {
              const detail::GridCurves curves = (Unlocked(), self.curves(recall_thresholds));

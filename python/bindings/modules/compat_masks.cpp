@@ -2,6 +2,7 @@
 #include "bindings/coco_dicts.h"
 #include "boresight/compat/runs.h"
 #include "boresight/core/text.h"
+#include "boresight/geometry/boundary.h"
 #include "boresight/geometry/polygon.h"
 #include "boresight/geometry/rle_text.h"
 
@@ -93,6 +94,19 @@ void bind_compat_masks(nb::module_& module) {
   module.def("rle_merge", [](const nb::list& dicts, bool intersect) {
     const RunMask merged = merge_runs(run_masks(dicts), intersect);
     return rle_dict(merged, merged.height == 0 && merged.width == 0 ? "" : merged.text());
+  });
+  module.def("rle_boundaries", [](const nb::list& dicts, double dilation_ratio) {
+    detail::BoundaryFinder finder;
+    nb::list boundaries;
+    for (const RunMask& mask : run_masks(dicts)) {
+      if (mask.pixels > uint64_t{mask.height} * mask.width)
+        detail::fail("a mask's runs pass the end of its size; encode it again");
+      RunMask band = mask;
+      finder.find(mask.edges, mask.height,
+                  detail::boundary_width(mask.height, mask.width, dilation_ratio), band.edges);
+      boundaries.append(rle_dict(band, band.text()));
+    }
+    return boundaries;
   });
   module.def("rle_from_polygon", [](std::vector<double> ring, double height, double width) {
     thread_local detail::Rasterizer rasterizer;

@@ -83,6 +83,7 @@ std::vector<Record> image_records(const Annotations& annotations) {
       record["video"] = from_id(image.video);
       record["frame"] = from_id(Id::from_number(detail::str("{}", image.frame)));
     }
+    if (image.crowd_index) record["crowd_index"] = *image.crowd_index;
     records.push_back(nb::borrow<Record>(record));
   }
   return records;
@@ -200,7 +201,8 @@ void bind_labels(nb::module_& module) {
              nb::handle category_ids, nb::handle masks, nb::handle keypoints, nb::handle areas,
              nb::handle crowd, nb::handle ignore, double width, double height,
              const std::string& file_name, nb::handle track_ids, nb::handle difficulty,
-             nb::handle negative, nb::handle partial) {
+             nb::handle negative, nb::handle partial, const std::string& video, double frame,
+             std::optional<double> crowd_index) {
             const OwnedInstances rows({boxes_xyxy,
                                        boxes_xywh,
                                        {},
@@ -214,7 +216,7 @@ void bind_labels(nb::module_& module) {
                                        difficulty});
             self.add({image_id, image_side(width, "width"), image_side(height, "height"), file_name,
                       to_ids(negative, "neg_category_ids"),
-                      to_ids(partial, "not_exhaustive_category_ids")},
+                      to_ids(partial, "not_exhaustive_category_ids"), video, frame, crowd_index},
                      rows.view());
           },
           "image_id"_a, nb::kw_only(), "boxes_xyxy"_a = nb::none(), "boxes_xywh"_a = nb::none(),
@@ -222,7 +224,8 @@ void bind_labels(nb::module_& module) {
           "areas"_a = nb::none(), "crowd"_a = nb::none(), "ignore"_a = nb::none(), "width"_a = 0,
           "height"_a = 0, "file_name"_a = "", "track_ids"_a = nb::none(),
           "difficulty"_a = nb::none(), "neg_category_ids"_a = nb::none(),
-          "not_exhaustive_category_ids"_a = nb::none(),
+          "not_exhaustive_category_ids"_a = nb::none(), "video"_a = "", "frame"_a = 0,
+          "crowd_index"_a = nb::none(),
           "Add an image and all of its objects. Areas are by default the masks', else the boxes'.")
       .def("add_joints", add_true_joints, "sample_ids"_a, "joints"_a, nb::kw_only(),
            "valid"_a = nb::none(),

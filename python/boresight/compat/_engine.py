@@ -9,6 +9,7 @@ from boresight import _core
 from boresight.compat import coco as coco_module
 from boresight.compat._files import PendingTruth
 from boresight.compat._lazy import untouched
+from boresight.compat._params import shape_of
 from boresight.compat.coco import COCO
 
 # Whatever makes the engine or a conversion refuse. The general path then decides what is an error.
@@ -23,15 +24,23 @@ class Outcome:
 
 
 def _rows(coco: COCO, truth: bool, p: Any, categories: set[Any] | None) -> _core.CocoRows:
-    unseen = coco._unseen()
+    unseen, shape = coco._unseen(), shape_of(p.iouType)
     if unseen and isinstance(unseen, PendingTruth) == truth:
-        return unseen.rows(p.iouType)
+        return unseen.rows(shape)
     coco._load()
-    return _core.CocoRows(coco, truth, p.iouType, np.asarray(p.imgIds).tolist(), categories)
+    return _core.CocoRows(coco, truth, shape, np.asarray(p.imgIds).tolist(), categories)
 
 
-def compare(truth: Any, found: Any, p: Any, lvis_style: bool) -> Outcome | None:
+def compare(
+    truth: Any,
+    found: Any,
+    p: Any,
+    lvis_style: bool,
+    dilation_ratio: float | None,
+    scale_from_box: bool,
+) -> Outcome | None:
     """None if the engine cannot take this input."""
+    shape = shape_of(p.iouType)
     readers = ("getAnnIds", "loadAnns", "annToRLE")
     if not all(untouched(side, coco_module._METHODS, readers) for side in (truth, found)):
         return None
@@ -48,7 +57,7 @@ def compare(truth: Any, found: Any, p: Any, lvis_style: bool) -> Outcome | None:
         comparison = _core.CocoComparison(
             objects,
             detections,
-            iou_type=p.iouType,
+            iou_type=shape,
             image_ids=np.asarray(p.imgIds),
             category_ids=category_ids,
             all_categories=everything,
@@ -56,10 +65,12 @@ def compare(truth: Any, found: Any, p: Any, lvis_style: bool) -> Outcome | None:
             ranges=[[float(ends[0]), float(ends[1])] for ends in p.areaRng],
             caps=[min(cap, 2**32 - 1) for cap in np.asarray(p.maxDets).tolist()],
             class_agnostic=not p.useCats,
-            sigmas=[float(s) for s in p.kpt_oks_sigmas] if p.iouType == "keypoints" else [],
+            sigmas=[float(s) for s in p.kpt_oks_sigmas] if shape == "keypoints" else [],
             lvis_style=lvis_style,
+            dilation_ratio=dilation_ratio,
+            scale_from_box=scale_from_box,
         )
     except REFUSALS:
         return None
-    rounds_early = p.iouType == "keypoints" and np.asarray(p.kpt_oks_sigmas).dtype != np.float64
+    rounds_early = shape == "keypoints" and np.asarray(p.kpt_oks_sigmas).dtype != np.float64
     return Outcome(comparison, objects.exact and detections.exact and not rounds_early, everything)

@@ -11,13 +11,15 @@ import numpy as np
 
 from boresight import _core
 from boresight._errors import Error, InvalidInput
-from boresight.compat import coco, cocoeval
+from boresight.compat import _general, coco, cocoeval
 from boresight.compat._files import PendingTruth, parse
 from boresight.compat._installed import installed_class, installed_member
+from boresight.compat._params import frozen, shape_of
 from boresight.compat._summary import Statistic, at_one_cap
 
 _LOG = logging.getLogger("boresight.compat")
-_IOU_TYPES = ("bbox", "segm", "keypoints")
+_IOU_TYPES = ("bbox", "segm", "keypoints", "boundary", "keypoints_crowd")
+_CROWD_BANDS = {"easy": (-np.inf, 0.2), "medium": (0.2, 0.8), "hard": (0.8, np.inf)}
 
 
 class _PassingOn(type):
@@ -90,7 +92,8 @@ class COCOeval_faster(cocoeval.COCOeval):
 
     `ranges` names the area ranges, for boxes and masks. Without `use_area`, keypoint similarity
     takes 0.53 of the box as an object's area. `lvis_style` applies LVIS's negative and
-    non-exhaustive categories, and adds APr, APc and APf. The caps stay COCO's.
+    non-exhaustive categories, and adds APr, APc and APf. The caps stay COCO's. The `iouType`
+    "boundary" is Boundary AP, and "keypoints_crowd" adds CrowdPose's easy, medium and hard.
 
     With `extra_calc`, `separate_eval` or another `iouType`, the result is an evaluator of the
     installed faster-coco-eval, since callers then read that package's own records.
@@ -128,7 +131,8 @@ class COCOeval_faster(cocoeval.COCOeval):
                 "extra_calc is left to faster-coco-eval: install it, and use this class directly. "
                 "For a subclass, call install(faster_coco_eval=False)."
             )
-        super().__init__(cocoGt, cocoDt, iouType)
+        super().__init__(cocoGt, cocoDt, shape_of(iouType))
+        self.params.iouType = iouType
         self.print_function = print_function
         self.use_area = use_area
         self.lvis_style = lvis_style
@@ -164,35 +168,69 @@ class COCOeval_faster(cocoeval.COCOeval):
 
     @property
     def _scale_from_box(self) -> bool:  # type: ignore[override]
-        return not self.use_area and self.params.iouType == "keypoints"
+        return not self.use_area and shape_of(self.params.iouType) == "keypoints"
+
+    @property
+    def _dilation_ratio(self) -> float | None:  # type: ignore[override]
+        if self.params.iouType != "boundary":
+            return None
+        if not 0 < (ratio := float(self.boundary_dilation_ratio)) <= 1:
+            raise InvalidInput(f"boundary_dilation_ratio is {ratio}; give a share such as 0.02")
+        return ratio
 
     @property
     def _lvis(self) -> bool:  # type: ignore[override]
-        return bool(self.lvis_style) and self.params.iouType != "keypoints"
+        return bool(self.lvis_style) and shape_of(self.params.iouType) != "keypoints"
 
     def _say(self, line: str) -> None:
         self.print_function(line)
 
-    def _frequencies(self) -> list[Any]:
+    def _listed(self, key: str, field: str) -> dict[Any, Any]:
+        """A field of each of the ground truth's "images" or "categories", by id."""
         unseen = self.cocoGt._unseen() if isinstance(self.cocoGt, coco.COCO) else None
         if isinstance(unseen, PendingTruth):
-            categories = unseen.member("categories")
+            records = unseen.member(key)
         else:
-            categories = self.cocoGt.cats.values()
-        by_id = {category["id"]: category.get("frequency") for category in categories}
-        return [by_id.get(category) for category in self.params.catIds]
+            records = (self.cocoGt.imgs if key == "images" else self.cocoGt.cats).values()
+        return {record["id"]: record.get(field) for record in records}
+
+    def evaluate(self) -> None:
+        """Match detections to objects, in every image, category and area range of `params`."""
+        truth = self.cocoGt
+        if self._scale_from_box and not (isinstance(truth, coco.COCO) and truth._unseen()):
+            _general.fill_areas(truth.anns.values(), truth)  # CrowdPose's objects have none.
+        super().evaluate()
+
+    def _crowd_bands(self) -> dict[str, float]:
+        """AP on each band's images, rounded as in the reference. It leaves `eval` as it is."""
+        indices = self._listed("images", "crowdIndex")
+        if unknown := [image for image in self.params.imgIds if indices.get(image) is None]:
+            raise InvalidInput(f"image {unknown[0]} has no crowdIndex, which keypoints_crowd needs")
+        overall, values = Statistic("precision", self.params.maxDets[-1]), {}
+        for band, (low, high) in _CROWD_BANDS.items():
+            part = object.__new__(type(self))
+            vars(part).update(vars(self), params=frozen(self.params), _say=_LOG.debug)
+            part.params.imgIds = [one for one in self.params.imgIds if low <= indices[one] < high]
+            value = -1.0
+            if part.params.imgIds:
+                part.evaluate()
+                part.accumulate()
+                value = float(np.round(overall.value(part.eval, part.params), 4))
+            values[f"AP_{band}"] = value
+            self._say(overall.line(value, self.params, band=band))
+        return values
 
     def _statistics(self) -> tuple[dict[str, Statistic | None], int]:
         """By name, and how many of them are `stats`."""
         p = self.params
-        cap, sizes = p.maxDets[-1], list(p.areaRngLbl[1:])
+        cap, sizes = p.maxDets[-1], [] if p.iouType == "keypoints_crowd" else list(p.areaRngLbl[1:])
 
         def named(prefix: str, array: str) -> dict[str, Statistic | None]:
             names = [f"{prefix}_{suffix}" for suffix in ("all", "50", "75", *sizes)]
             return dict(zip(names, at_one_cap(array, cap, sizes), strict=True))
 
         chosen, recalls = named("AP", "precision"), named("AR", "recall")
-        if p.iouType == "keypoints":
+        if shape_of(p.iouType) == "keypoints":
             return chosen | recalls, len(chosen) + len(recalls)
         names = [f"AR_{one}" for one in p.maxDets]
         if self._lvis or list(p.maxDets) == [1, 10, 100]:
@@ -203,9 +241,9 @@ class COCOeval_faster(cocoeval.COCOeval):
         in_stats = len(chosen)
         # A cap of 50 or 75 keeps its place in `stats`, and loses its name.
         chosen |= {f"AR_{one} ": recalls[f"AR_{one}"] for one in ("50", "75")}
-        frequencies = self._frequencies() if self._lvis else []
+        frequencies = self._listed("categories", "frequency") if self._lvis else {}
         for group in "rcf" if self._lvis else "":
-            places = [place for place, frequency in enumerate(frequencies) if frequency == group]
+            places = [place for place, one in enumerate(p.catIds) if frequencies.get(one) == group]
             chosen[f"AP{group}"] = Statistic("precision", cap, categories=places)
         return chosen, in_stats
 
@@ -221,6 +259,9 @@ class COCOeval_faster(cocoeval.COCOeval):
             group = "all" if statistic.categories is None else name[-1]
             extra = f"catIds={group:>3}" if self._lvis else ""
             self._say(statistic.line(values[name], self.params, extra))
+        if self.params.iouType == "keypoints_crowd":
+            values |= self._crowd_bands()
+            in_stats = len(values)
         self.all_stats = np.array(list(values.values()))
         self.stats = self.all_stats[:in_stats]
         self.stats_as_dict = {name.strip(): value for name, value in values.items()}

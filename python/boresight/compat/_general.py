@@ -1,7 +1,7 @@
 """The general path: pycocotools' steps on Python's records, whatever they hold."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -23,11 +23,17 @@ def mark_ignored(objects: list[Record], coco: Any, keypoints: bool) -> None:
             if labelled is None:
                 labelled = sum(v > 0 for v in annotation["keypoints"][2::3])
             annotation["ignore"] = labelled == 0 or annotation["ignore"]
-    if unsized := [annotation for annotation in objects if "area" not in annotation]:
+    if fill_areas(objects, coco):
         warn("Some annotations have no area. It is taken from the mask, or else from the box.")
+
+
+def fill_areas(objects: Iterable[Record], coco: Any) -> bool:
+    """Returns whether any lacked one."""
+    unsized = [annotation for annotation in objects if "area" not in annotation]
     for one in unsized:
         drawn = one.get("segmentation") and "height" in coco.imgs.get(one["image_id"], ())
         one["area"] = int(mask.area(coco.annToRLE(one))) if drawn else math.prod(one["bbox"][2:4])
+    return bool(unsized)
 
 
 def hazards(objects: list[Record], found: list[Record], iou_type: str) -> Iterator[str]:

@@ -10,6 +10,11 @@ from boresight._errors import InvalidInput
 _SIGMAS_IN_THOUSANDTHS = (26, 25, 25, 35, 35, 79, 79, 72, 72, 62, 62, 107, 107, 87, 87, 89, 89)
 
 
+def shape_of(iou_type: str) -> str:
+    """What is compared: faster-coco-eval's two further types are variants of pycocotools'."""
+    return {"boundary": "segm", "keypoints_crowd": "keypoints"}.get(iou_type, iou_type)
+
+
 class Params:
     """What to score. COCOeval fills in `imgIds` and `catIds` from the ground truth."""
 

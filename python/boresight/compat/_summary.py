@@ -28,11 +28,12 @@ class Statistic(NamedTuple):
         defined = cells[cells > -1]
         return float(defined.mean()) if defined.size > 0 else -1.0
 
-    def line(self, value: float, p: Any, extra: str = "") -> str:
+    def line(self, value: float, p: Any, extra: str = "", band: str = "") -> str:
         title = "Precision  (AP)" if self.array == "precision" else "Recall     (AR)"
         ends = (p.iouThrs[0], p.iouThrs[-1]) if self.threshold is None else (self.threshold,)
         overlap = ":".join(f"{end:0.2f}" for end in ends)
-        where = f"IoU={overlap:<9} | area={self.size:>6} | maxDets={self.cap:>3} {extra}"
+        subset = f"type={band:>6}" if band else f"area={self.size:>6}"
+        where = f"IoU={overlap:<9} | {subset} | maxDets={self.cap:>3} {extra}"
         return f" Average {title} @[ {where}] = {value:0.3f}"
 
 

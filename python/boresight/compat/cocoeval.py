@@ -18,7 +18,7 @@ from boresight._errors import Error, InvalidInput
 from boresight.compat import _engine, _general, _summary
 from boresight.compat import mask as maskUtils
 from boresight.compat._lazy import OnDemand, untouched
-from boresight.compat._params import Params, frozen, same_axes, sorted_unique
+from boresight.compat._params import Params, frozen, same_axes, shape_of, sorted_unique
 from boresight.compat._warnings import warn
 
 __all__ = ["COCOeval", "Params", "maskUtils"]
@@ -50,7 +50,8 @@ class COCOeval:
     evalImgs: Any = OnDemand()
     _last: _Evaluation | None = None
     _lvis = False
-    _scale_from_box = False  # Whether keypoint similarity ignores `area`. The engine cannot.
+    _scale_from_box = False  # Whether keypoint similarity ignores `area`.
+    _dilation_ratio: float | None = None  # If set, masks are compared by Boundary IoU.
 
     def __init__(self, cocoGt: Any = None, cocoDt: Any = None, iouType: str = "segm") -> None:
         self.cocoGt = cocoGt
@@ -80,15 +81,16 @@ class COCOeval:
         p.imgIds = list(sorted_unique(p.imgIds))
         p.catIds = list(sorted_unique(p.catIds)) if p.useCats else p.catIds
         p.maxDets = sorted(p.maxDets)
-        if not p.useCats and p.iouType == "keypoints":
+        if not p.useCats and shape_of(p.iouType) == "keypoints":
             warn("With useCats = 0, keypoints score 0, as in pycocotools. Leave useCats at 1.")
         elif not p.useCats and list(p.catIds) == [-1]:
             warn("As in pycocotools, accumulate() has set params.catIds to [-1]. Set them again.")
 
-        outcome = _engine.compare(self.cocoGt, self.cocoDt, p, self._lvis)
+        variant = self._lvis, self._dilation_ratio, self._scale_from_box
+        outcome = _engine.compare(self.cocoGt, self.cocoDt, p, *variant)
         self._last = last = _Evaluation(self.cocoGt, self.cocoDt, frozen(p), outcome)
         own_steps = untouched(self, _METHODS, _STEPS) and maskUtils.iou is _IOU
-        if outcome and outcome.exact and own_steps and not self._scale_from_box:
+        if outcome and outcome.exact and own_steps:
             for name in _INTERMEDIATES:
                 vars(self).pop(name, None)
             self.eval = {}
@@ -134,12 +136,12 @@ class COCOeval:
             sides, (objects, found), (self._gts, self._dts), strict=True
         ):
             for record in records:
-                if p.iouType == "segm":
+                if shape_of(p.iouType) == "segm":
                     record["segmentation"] = side.annToRLE(record)
                 cells[record["image_id"], record["category_id"]].append(record)
-        _general.mark_ignored(objects, self.cocoGt, p.iouType == "keypoints")
+        _general.mark_ignored(objects, self.cocoGt, shape_of(p.iouType) == "keypoints")
         with contextlib.suppress(*_engine.REFUSALS):  # A subclass may give the fields other forms.
-            for hazard in _general.hazards(objects, found, p.iouType):
+            for hazard in _general.hazards(objects, found, shape_of(p.iouType)):
                 warn(hazard)
         self.evalImgs = defaultdict(list)
         self.eval = {}
@@ -151,7 +153,7 @@ class COCOeval:
 
     def _compute_overlaps(self) -> None:
         p = self.params
-        name = "computeOks" if p.iouType == "keypoints" else "computeIoU"
+        name = "computeOks" if shape_of(p.iouType) == "keypoints" else "computeIoU"
         compute = getattr(self, name)
         occupied = self._occupied() if untouched(self, _METHODS, [name]) else None
         categories = p.catIds if p.useCats else [-1]
@@ -182,17 +184,20 @@ class COCOeval:
 
     def computeIoU(self, imgId: Any, catId: Any) -> Any:
         """A row for each detection, best score first, and a column for each object; or []."""
-        key = {"bbox": "bbox", "segm": "segmentation"}.get(self.params.iouType)
+        key = {"bbox": "bbox", "segm": "segmentation"}.get(shape_of(self.params.iouType))
         if key is None:
             raise InvalidInput(f"unknown iouType for iou computation: {self.params.iouType!r}")
         objects, found = self._cell(imgId, catId)
         if not objects or not found:
             return []
-        return maskUtils.iou(
-            [one[key] for one in _general.best_first(found, self.params.maxDets[-1])],
-            [one[key] for one in objects],
-            [int(one.get("iscrowd", 0)) for one in objects],
-        )
+        best = _general.best_first(found, self.params.maxDets[-1])
+        shapes = [one[key] for one in best], [one[key] for one in objects]
+        crowd = [int(one.get("iscrowd", 0)) for one in objects]
+        ious = maskUtils.iou(*shapes, crowd)
+        if self._dilation_ratio is None:
+            return ious
+        bands = [_core.rle_boundaries(side, self._dilation_ratio) for side in shapes]
+        return np.where(crowd, ious, np.minimum(ious, maskUtils.iou(bands[0], bands[1], crowd)))
 
     def computeOks(self, imgId: Any, catId: Any) -> Any:
         """As `computeIoU`, for keypoints."""

@@ -5,8 +5,10 @@
 #include "boresight/core/parallel.h"
 #include "boresight/core/text.h"
 #include "boresight/eval/explain.h"
+#include "boresight/geometry/pose_area.h"
 #include "boresight/metrics/grid_matcher.h"
 #include "boresight/protocols/registry.h"
+#include "boresight/shapes/masks.h"
 
 namespace boresight::detail {
 namespace {
@@ -78,13 +80,14 @@ std::vector<std::string> truth_warnings(const Truth& truth, const CocoComparison
 // One thread's matcher and buffers.
 class ImageComparer {
  public:
-  ImageComparer(const Truth& truth, const CocoRows& found, std::span<const uint32_t> category_slot,
-                const CocoComparisonOptions& options)
+  // `measured` is the truth's table, with the areas that the similarity is to use.
+  ImageComparer(const Truth& truth, const Table& measured, const CocoRows& found,
+                std::span<const uint32_t> category_slot, const CocoComparisonOptions& options)
       : truth_(truth),
         found_(found),
         category_slot_(category_slot),
         options_(options),
-        matcher_(truth, options.grid, similarity(),
+        matcher_(truth, options.grid, similarity(measured),
                  kCrowd | (options.type == IouType::kPose ? kNoKeypoints : 0)),
         builder_(words_for(options.grid.lanes())) {}
 
@@ -113,10 +116,11 @@ class ImageComparer {
   Arena arena;
 
  private:
-  [[nodiscard]] std::unique_ptr<Similarity> similarity() const {
-    if (options_.type == IouType::kBox) return box_similarity(truth_.table);
-    return options_.type == IouType::kMask ? mask_similarity(truth_.table)
-                                           : pose_similarity(truth_.table, options_.sigmas);
+  [[nodiscard]] std::unique_ptr<Similarity> similarity(const Table& objects) const {
+    if (options_.type == IouType::kBox) return box_similarity(objects);
+    if (options_.type == IouType::kPose) return pose_similarity(objects, options_.sigmas);
+    return options_.dilation_ratio ? boundary_similarity(objects, *options_.dilation_ratio)
+                                   : mask_similarity(objects);
   }
 
   std::span<const uint32_t> rows_of(uint32_t slot) {
@@ -179,10 +183,16 @@ CocoComparison::CocoComparison(const CocoRows& truth, const CocoRows& found,
     tally_.note_category(id);
   }
 
+  Table rescaled = options.scale_from_box ? chosen.table : Table();
+  for (size_t row = 0; row < rescaled.size(); ++row)
+    rescaled.area[row] = pose_area_from(rescaled.xywh(row));
+  const Table& measured = options.scale_from_box ? rescaled : chosen.table;
+
   constexpr size_t kBlock = 32;
   std::vector<std::optional<ImageComparer>> comparers(threads_);
   parallel_for((matches_.size() + kBlock - 1) / kBlock, threads_, [&](size_t block, size_t worker) {
-    if (!comparers[worker]) comparers[worker].emplace(chosen, found, category_slot, options);
+    if (!comparers[worker])
+      comparers[worker].emplace(chosen, measured, found, category_slot, options);
     for (size_t i = block * kBlock; i < std::min(matches_.size(), (block + 1) * kBlock); ++i)
       matches_[i] = comparers[worker]->compare(i);
   });

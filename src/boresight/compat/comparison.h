@@ -17,6 +17,8 @@ struct CocoComparisonOptions {
   /// As in faster-coco-eval: LVIS's negative and non-exhaustive categories, under COCO's caps.
   bool lvis_style = false;
   size_t threads = 1;
+  std::optional<double> dilation_ratio;  ///< If set, masks are compared by Boundary IoU.
+  bool scale_from_box = false;           ///< Keypoint similarity takes CrowdPose's area.
 };
 
 /// Immutable, and so thread-safe.

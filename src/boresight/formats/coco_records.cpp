@@ -101,6 +101,7 @@ class ImageBatch : public TableBatch {
       if (key == 5) ids("not_exhaustive_category_ids", image.partial_categories);
       if (key == 6) image.video = loose_text(json);
       if (key == 7) image.frame = number_if_any(json).value_or(0);
+      if (key == 8) image.crowd_index = number_if_any(json);
     });
     if (!id) fail("there is no \"id\"; every image needs one");
     rows_.list_image(*id) = std::move(image);
@@ -114,7 +115,7 @@ class ImageBatch : public TableBatch {
   }
 
   ObjectLayout layout_{{"id", "width", "height", "file_name", "neg_category_ids",
-                        "not_exhaustive_category_ids", "video", "frame"}};
+                        "not_exhaustive_category_ids", "video", "frame", "crowdIndex"}};
 };
 
 class CategoryBatch : public TableBatch {

@@ -55,6 +55,7 @@ void write_listings(JsonWriter& json, const Table& truth) {
     if (image.width > 0) json.key("width").value(image.width).key("height").value(image.height);
     if (!image.file_name.empty()) json.key("file_name").value(image.file_name);
     write_frame(json, image);
+    if (image.crowd_index) json.key("crowdIndex").value(*image.crowd_index);
     if (!image.absent_categories.empty() || !image.partial_categories.empty()) {
       json.key("neg_category_ids").array(image.absent_categories);
       json.key("not_exhaustive_category_ids").array(image.partial_categories);

@@ -6,25 +6,10 @@
 
 #include "boresight/core/text.h"
 #include "boresight/labels/complete.h"
-#include "boresight/shapes/shape_kind.h"
+#include "boresight/shapes/masks.h"
 
 namespace boresight::detail {
 namespace {
-
-struct MaskSize {
-  uint32_t height, width;
-};
-
-// The image's; or if the ground truth does not state it, that of the image's first run-length mask.
-MaskSize size_of_masks(const Table& truth, const ImageInfo& image,
-                       std::span<const uint32_t> objects) {
-  if (image.height > 0 && image.width > 0) return {image.height, image.width};
-  for (const uint32_t row : objects) {
-    if (truth.has_mask(row) && truth.mask[row].is_rle())
-      return {truth.mask[row].height, truth.mask[row].width};
-  }
-  return {};
-}
 
 void check_sizes(const Table& table, std::span<const uint32_t> rows, MaskSize size) {
   if (table.mask.empty() || size.height == 0) return;
@@ -116,6 +101,29 @@ class MaskSimilarity : public Similarity {
   std::vector<Object> objects_;
 };
 
+void scale_polygons(Table& table, size_t row, Scale scale) {
+  if (!table.has_mask(row) || table.mask[row].is_rle()) return;
+  std::vector<double> packed;
+  for_each_ring(table.mask[row].polygons(), [&](std::span<const double> ring) {
+    packed.push_back(static_cast<double>(ring.size()));
+    for (size_t i = 0; i < ring.size(); ++i)
+      packed.push_back(ring[i] * (i % 2 == 0 ? scale.x : scale.y));
+  });
+  table.mask[row].data = table.arena.copy<double>(packed).data();
+}
+
+}  // namespace
+
+MaskSize size_of_masks(const Table& truth, const ImageInfo& image,
+                       std::span<const uint32_t> objects) {
+  if (image.height > 0 && image.width > 0) return {image.height, image.width};
+  for (const uint32_t row : objects) {
+    if (truth.has_mask(row) && truth.mask[row].is_rle())
+      return {truth.mask[row].height, truth.mask[row].width};
+  }
+  return {};
+}
+
 std::vector<std::string> check_masks(const ScoredObjects& truth, const Settings& /*settings*/) {
   const Table& table = truth.table;
   if (table.size() > 0 && table.mask.empty()) {
@@ -150,19 +158,6 @@ std::vector<std::string> check_masks(const ScoredObjects& truth, const Settings&
   }
   return warnings;
 }
-
-void scale_polygons(Table& table, size_t row, Scale scale) {
-  if (!table.has_mask(row) || table.mask[row].is_rle()) return;
-  std::vector<double> packed;
-  for_each_ring(table.mask[row].polygons(), [&](std::span<const double> ring) {
-    packed.push_back(static_cast<double>(ring.size()));
-    for (size_t i = 0; i < ring.size(); ++i)
-      packed.push_back(ring[i] * (i % 2 == 0 ? scale.x : scale.y));
-  });
-  table.mask[row].data = table.arena.copy<double>(packed).data();
-}
-
-}  // namespace
 
 std::unique_ptr<Similarity> mask_similarity(const Table& truth) {
   return std::make_unique<MaskSimilarity>(truth);
