@@ -68,6 +68,8 @@ def benchmark_files(folder):
         "pred.npy": "pose3d/dt.npy",
         "VOC2007/Annotations": "voc/gt",
         "results": "voc/dt",
+        "crowdpose_test.json": "crowdpose/gt.json",
+        "poses.json": "crowdpose/dt.json",
     }
     put(folder, {name: PROTOCOLS / source for name, source in files.items()})
     truth = json.loads((FIXTURES / "cases/baseline_segm/gt.json").read_text())
@@ -85,6 +87,10 @@ def benchmark_files(folder):
     }
     put(folder, texts)
     np.save(folder / "has_3d_joints.npy", np.ones(len(np.load(folder / "gt.npy")), np.int64))
+
+
+def tracking_files(folder):
+    put(folder, {"MOT17/train": PROTOCOLS / "mot/gt", "tracks": PROTOCOLS / "mot/tracks"})
 
 
 def model_files(folder):
@@ -144,6 +150,7 @@ STAND_INS = {
     "quantize.md": [model_files],
     "scoring.md": [coco_files],
     "segmentation.md": [label_map_files],
+    "tracking.md": [tracking_files],
     "training.md": [run_files],
 }
 

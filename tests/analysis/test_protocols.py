@@ -13,9 +13,11 @@ PROTOCOLS = {
     "ava": "video",
     "ava-slowfast": "video",
     "coco": "image",
+    "crowdpose": "image",
     "frames": "video",
     "frames-act": "video",
     "lvis": "image",
+    "mot": "video",
     "pose3d": "image",
     "recall": "image",
     "tubes": "video",
@@ -40,9 +42,26 @@ def scored(protocol, drawn, noise):
             )
             continue
         boxes = random.uniform(0, 200, (2, 2))[:, [0, 1, 0, 1]] + [0, 0, 60, 60]
+        if protocol == "crowdpose":
+            poses = np.dstack(
+                [boxes[:, None, :2] + random.uniform(0, 60, (2, 14, 2)), np.ones((2, 14))]
+            )
+            people = {"boxes_xyxy": boxes, "category_ids": [1, 1]}
+            truth.add(f"u{place:02}", keypoints=poses, crowd_index=seed % 3 / 2, **people)
+            guesses = poses + random.normal(0, noise / 6, poses.shape)
+            found.append(
+                (f"u{place:02}", {"keypoints": guesses, "scores": random.random(2), **people})
+            )
+            continue
         for frame in frames:
             ending = f",{frame:04}" if "ava" in protocol else f"_{frame:05}"
             name = f"u{place:02}" + (ending if len(frames) > 1 else "")
+            if protocol == "mot":
+                people = {"category_ids": [1, 1], "track_ids": [0, 1]}
+                truth.add(name, boxes_xyxy=boxes, **people)
+                guesses = boxes + random.uniform(-noise, noise, (2, 4))
+                found.append((name, {"boxes_xyxy": guesses, "scores": [1, 1], **people}))
+                continue
             labels = [1, 1] if protocol == "widerface" else [1, 2]
             truth.add(name, boxes_xyxy=boxes, category_ids=labels)
             guesses = np.tile(boxes, (2, 1)) + random.uniform(-noise, noise, (4, 4))
@@ -62,7 +81,9 @@ def numbers(values):
 
 def close(values, protocol):
     # The video reference divides by the number of tubes plus 0.00001.
-    return pytest.approx(values, abs=1e-5 if protocol == "tubes" else 1e-11, nan_ok=True)
+    # CrowdPose rounds its bands.
+    tolerance = {"tubes": 1e-5, "crowdpose": 5e-5}.get(protocol, 1e-11)
+    return pytest.approx(values, abs=tolerance, nan_ok=True)
 
 
 def test_no_protocol_is_left_out():
@@ -70,7 +91,7 @@ def test_no_protocol_is_left_out():
         boresight.Evaluator(boresight.GroundTruth(), protocol="?")
     listed = re.search(r"(?:[\w-]+, ){5,}[\w-]+", str(refusal.value))[0]
     of_label_maps = ["panoptic", "semantic", "surface"]  # tests/segmentation has these.
-    assert sorted(listed.split(", ")) == sorted([*PROTOCOLS, *of_label_maps])
+    assert sorted(listed.split(", ")) == sorted([*PROTOCOLS, *of_label_maps, "mot15", "mot20"])
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)
@@ -91,7 +112,8 @@ def test_less_noise_is_better(protocol):
     result = boresight.compare(a, b, resamples=40)
     assert (result.bootstrap["unit"], result.bootstrap["units"]) == (PROTOCOLS[protocol], UNITS)
     assert "better" in result.verdicts.values()
-    assert "worse" not in result.verdicts.values()
+    undirected = {"PT", "PTR"}  # A partly tracked object is better than a lost one.
+    assert {name for name, said in result.verdicts.items() if said == "worse"} <= undirected
     assert result.images[0]["id"].startswith("u")
     headline, value = next(iter(result.a.items()))
     low, high = boresight.intervals(a, resamples=40).interval[headline]

@@ -37,6 +37,12 @@ void translate_error(const std::exception_ptr& thrown, void* /*payload*/) {
   }
 }
 
+auto metrics_by_name(const std::vector<ClassScores>& rows) {
+  nb::dict named;
+  for (const ClassScores& row : rows) named[from_id(row.name)] = metric_values(row.metrics);
+  return nb::borrow<nb::typed<nb::dict, nb::str, MetricValues>>(named);
+}
+
 }  // namespace
 
 void bind_core(nb::module_& module) {
@@ -51,14 +57,11 @@ void bind_core(nb::module_& module) {
           "metrics", [](const Scores& self) { return metric_values(self.metrics); },
           "Every metric by name, never rounded. None where undefined.")
       .def_prop_ro(
-          "per_class",
-          [](const Scores& self) {
-            nb::dict classes;
-            for (const auto& row : self.per_class)
-              classes[from_id(row.name)] = metric_values(row.metrics);
-            return nb::borrow<nb::typed<nb::dict, nb::str, MetricValues>>(classes);
-          },
+          "per_class", [](const Scores& self) { return metrics_by_name(self.per_class); },
           "Each class's metrics, by the class's name.")
+      .def_prop_ro(
+          "per_video", [](const Scores& self) { return metrics_by_name(self.per_video); },
+          "Tracking: each sequence's metrics, by its name.")
       .def_prop_ro(
           "stats", [](const Scores& self) { return to_numpy(self.stats, {self.stats.size()}); },
           nb::rv_policy::automatic, "The reference's own list, with -1 where undefined.")

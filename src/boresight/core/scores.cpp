@@ -23,12 +23,17 @@ void detail::write_score_members(JsonWriter& json, const Scores& scores) {
   json.key("protocol").value(scores.protocol).key("metrics");
   write(scores.metrics);
   if (!scores.stats.empty()) json.key("stats").array(scores.stats);
-  json.key("per_class").begin_object();
-  for (const ClassScores& row : scores.per_class) {
-    json.key(row.name);
-    write(row.metrics);
-  }
-  json.end_object().key("warnings").array(scores.warnings);
+  const auto write_rows = [&](const char* key, const std::vector<ClassScores>& rows) {
+    json.key(key).begin_object();
+    for (const ClassScores& row : rows) {
+      json.key(row.name);
+      write(row.metrics);
+    }
+    json.end_object();
+  };
+  write_rows("per_class", scores.per_class);
+  if (!scores.per_video.empty()) write_rows("per_video", scores.per_video);
+  json.key("warnings").array(scores.warnings);
   if (!scores.notes.empty()) json.key("notes").array(scores.notes);
   if (scores.confusion.shape.empty()) return;
   const size_t classes = scores.confusion.shape[0];

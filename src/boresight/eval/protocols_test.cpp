@@ -15,11 +15,17 @@ struct StoredSample {
   const char *protocol, *truth, *results;
 };
 constexpr StoredSample kStoredSamples[] = {
-    {"widerface", "widerface/gt", "widerface/dt"},  {"ava", "ava/gt.csv", "ava/dt.csv"},
-    {"ava-slowfast", "ava/gt.csv", "ava/dt.csv"},   {"frames", "frames/gt", "frames/dt"},
-    {"frames-act", "frames/gt", "frames/dt"},       {"tubes", "tubes/finalAnnots.mat", "tubes/dt"},
-    {"recall", "recall/gt.json", "recall/dt.json"}, {"lvis", "lvis/gt.json", "lvis/dt.json"},
+    {"widerface", "widerface/gt", "widerface/dt"},
+    {"ava", "ava/gt.csv", "ava/dt.csv"},
+    {"ava-slowfast", "ava/gt.csv", "ava/dt.csv"},
+    {"frames", "frames/gt", "frames/dt"},
+    {"frames-act", "frames/gt", "frames/dt"},
+    {"tubes", "tubes/finalAnnots.mat", "tubes/dt"},
+    {"recall", "recall/gt.json", "recall/dt.json"},
+    {"lvis", "lvis/gt.json", "lvis/dt.json"},
     {"pose3d", "pose3d/gt.npy", "pose3d/dt.npy"},
+    {"mot", "mot/gt", "mot/tracks"},
+    {"crowdpose", "crowdpose/gt.json", "crowdpose/dt.json"},
 };
 
 TEST(Protocols, ShardsMergeToTheWhole) {

@@ -1,2 +1,2 @@
-boresight_module(protocols USES metrics segmentation)
+boresight_module(protocols USES metrics segmentation tracking)
 boresight_entries(benchmarks.inc benchmarks)

@@ -1,0 +1,1 @@
+boresight_module(tracking USES labels)
