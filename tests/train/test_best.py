@@ -4,8 +4,10 @@ import shutil
 
 import numpy as np
 import pytest
+import torch
 from support import FIXTURES, cli
-from train import toy
+from train import released_job, toy
+from train.toy import warnings_of
 
 import boresight
 from boresight import Checkpoint, Every
@@ -27,10 +29,6 @@ def steps_left(folder):
     )
 
 
-def warnings_of(folder):
-    return "\n".join(row["text"] for row in toy.history(folder, "warning"))
-
-
 FALLING = "hd95 HD95 asd ASSD mse RMSE MPJPE PA-MPJPE Loss/val valLoss dice_loss loss_iou top1_err"
 RISING = "Dice val/mIoU AP50 mAP50-95 top1_acc F1 PSNR meanDice gloss_accuracy"
 
@@ -44,7 +42,9 @@ def test_usual_names_get_their_direction_and_the_console_states_it(tmp_path, cap
     assert not warnings_of(tmp_path)
 
 
-@pytest.mark.parametrize("name", ["wobble", "neg_mse", "error_recall", "精度"])
+@pytest.mark.parametrize(
+    "name", ["wobble", "neg_mse", "error_recall", "dice_celoss", "sq_rel", "精度"]
+)
 def test_both_extremes_are_kept_while_the_direction_is_a_guess(tmp_path, name):
     scored_run(tmp_path, [{name: value} for value in (9, 1, 5, 5)])
     assert steps_left(tmp_path) == [1, 2, 4]
@@ -89,6 +89,20 @@ def test_the_best_of_a_released_run_is_continued_or_kept(tmp_path, best, steps):
     scores = [{"AP": 0.6, "AP50": 0.6}, {"AP": 0.1, "AP50": 0.1}]
     scored_run(folder, scores, best=best, config={"lr": 0.1})
     assert steps_left(folder) == steps  # Step 2 is the final one.
+
+
+def test_a_fit_of_the_release_resumes_exactly_and_its_best_is_set_right(tmp_path):
+    folder = shutil.copytree(FIXTURES / "fit_v1", tmp_path / "run")
+    run = released_job.train(folder)
+    released_job.train(tmp_path / "whole")
+    assert run.resumed.step == 5
+    assert not [reason for reason in run.inexact if " changed from " not in reason]  # The CPU may.
+    for part in ("model", "ema"):
+        torch.testing.assert_close(
+            *(Checkpoint(one).load(part) for one in (folder, tmp_path / "whole"))
+        )
+    assert (Checkpoint(folder, "best").step, Checkpoint(folder, "highest-hd95").step) == (6, 2)
+    assert 'from now on is the lowest "hd95"' in warnings_of(folder)
 
 
 def test_a_run_keeps_a_best_for_each_metric(tmp_path):

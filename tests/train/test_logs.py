@@ -108,6 +108,7 @@ def test_a_tensorboard_that_stays_open_drops_the_replayed_steps(tmp_path):
     assert [one.step for one in served.Reload().Tensors("train/loss")] == STEPS
 
 
+@pytest.mark.heavy
 def test_visualdl_shows_each_step_once_and_ten_images_to_a_tag(resumed, tmp_path):
     code = """if True:
         import json, sys, visualdl
@@ -153,6 +154,7 @@ def wandb_items(items):
     return {item.key or ".".join(item.nested_key): json.loads(item.value_json) for item in items}
 
 
+@pytest.mark.heavy
 def test_wandb_gets_rows_images_config_and_artifacts(tmp_path):
     def work(world):
         os.environ.update(

@@ -15,15 +15,12 @@ from torch.optim import SGD, AdamW, lr_scheduler
 from torch.utils.data import DataLoader, Dataset, Subset, get_worker_info
 from train import toy
 from train.ranks import values_on
+from train.toy import warnings_of
 
 import boresight
 from boresight import InvalidInput, Schedule
 
 DATA = torch.arange(72.0).reshape(12, 6).sin()
-
-
-def warnings_of(folder):
-    return "\n".join(row["text"] for row in toy.history(folder, "warning"))
 
 
 def co_train(folder, world=None, stop=None, **options):
@@ -151,6 +148,17 @@ def test_an_average_of_16_bit_weights_moves_and_resumes_exactly(dtype):
     assert ema.module(torch.ones(1, dtype=dtype)) == saved.to(dtype) > 1
     ema.module.load_state_dict(model.state_dict())
     assert ema.state_dict()["weight"] == 2
+
+
+def test_a_layer_that_acts_on_its_mode_is_told_when_an_evaluation_ends():
+    class Merging(nn.Linear):
+        def train(self, mode=True):
+            self.merged = not mode
+            return super().train(mode)
+
+    model = nn.Sequential(Merging(6, 5), nn.Dropout().eval())
+    toy.evaluation()(model)
+    assert (model[0].merged, model[0].training, model[1].training) == (False, True, False)
 
 
 def test_ramps_follow_their_formulas():

@@ -48,7 +48,7 @@ def scores_of(world, count, padded=False, known=None):
     return {name: (one.to_json(), one.precision.tobytes()) for name, one in scores.items()}
 
 
-@pytest.mark.parametrize("size", [2, 3, 8])
+@pytest.mark.parametrize("size", [2, *(pytest.param(n, marks=pytest.mark.heavy) for n in (3, 8))])
 def test_scores_have_the_same_bits_on_any_number_of_ranks(size):
     alone = boresight.Communicator()
     expected = [scores_of(alone, 21), scores_of(alone, 21), scores_of(alone, 2)]
@@ -85,7 +85,7 @@ def test_the_saved_best_model_gives_the_logged_score(tmp_path, scored):
 
 
 @pytest.mark.parametrize("mode", ["train", "eval"])
-@pytest.mark.parametrize("target", ["rank", "group"])
+@pytest.mark.parametrize("target", ["rank", pytest.param("group", marks=pytest.mark.heavy)])
 def test_a_signal_makes_all_ranks_save_one_step_and_exit_75(tmp_path, mode, target):
     def signal_once(job, event):
         due = event.kind == "step_begin" and event.mode == mode and event.step >= 4
@@ -130,8 +130,12 @@ FAULTS = {
 @pytest.mark.parametrize(
     ("fault", "mode", "culprit"),
     [
-        *((fault, mode, 1) for fault in FAULTS for mode in ("train", "eval")),
-        ("kill", "train", 0),
+        *(
+            pytest.param(fault, mode, 1, marks=() if fault == "throw" else pytest.mark.heavy)
+            for fault in FAULTS
+            for mode in ("train", "eval")
+        ),
+        pytest.param("kill", "train", 0, marks=pytest.mark.heavy),
         ("throw", "eval", 0),
     ],
 )
@@ -156,6 +160,7 @@ def test_the_other_ranks_fail_and_name_the_culprit(tmp_path, fault, mode, culpri
             assert words in message
 
 
+@pytest.mark.heavy
 def test_a_metric_may_take_longer_than_the_training_groups_timeout(tmp_path):
     def work(world):
         def slow_on_one_rank(model):
@@ -191,6 +196,7 @@ def test_loaders_that_are_not_sharded_alike_are_caught(tmp_path):
     assert "same samples" in toy.history(tmp_path / "same", "warning")[0]["text"]
 
 
+@pytest.mark.heavy
 def test_no_gloo_thread_enters_python_after_a_collective():
     """One that did so during a DataLoader's fork would leave the worker locked for ever."""
 

@@ -22,7 +22,7 @@ def story(folder):
     return [(row["step"], name, row[name]) for row in rows for name in names if name in row]
 
 
-@pytest.mark.parametrize("size", [1, 2, 3])
+@pytest.mark.parametrize("size", [1, *(pytest.param(n, marks=pytest.mark.heavy) for n in (2, 3))])
 def test_stopping_at_every_step_and_epoch_end_changes_nothing(tmp_path, size):
     stops = [("step_end", step) for step in range(1, 10)] + [("epoch_end", 3), ("epoch_end", 6)]
     stops += [("step_end", 6, "eval"), ("scores", 3, "eval")]

@@ -124,6 +124,7 @@ WRAPPERS = [
 ]
 
 
+@pytest.mark.heavy
 def test_any_wrapping_loads_into_any_other_and_saves_plain(tmp_path):
     source = toy.network()
     for number, wrap in enumerate(WRAPPERS):
@@ -176,6 +177,7 @@ def repack(source, target, change):
             new.writestr(name, change(name, old.read(name)))
 
 
+@pytest.mark.heavy
 def test_mutated_files_load_or_give_an_error_that_names_them(tmp_path):
     content = {"model": nn.BatchNorm1d(2).state_dict(), "n": np.arange(3), "s": np.float32(1)}
     torch.save(content, tmp_path / "zip")

@@ -116,3 +116,7 @@ def interrupt_at(kind, step, mode="train"):
 def history(folder, kind=None):
     rows = map(json.loads, (folder / "history.jsonl").read_text().splitlines())
     return [row for row in rows if kind in (None, row["kind"])]
+
+
+def warnings_of(folder):
+    return "\n".join(row["text"] for row in history(folder, "warning"))

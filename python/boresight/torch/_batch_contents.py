@@ -1,5 +1,6 @@
 """Looking inside a batch of any structure: counting its samples, and moving it to a device."""
 
+import contextlib
 import copy
 import dataclasses
 from collections.abc import Mapping, MutableMapping
@@ -37,7 +38,9 @@ def to_device(batch: Any, device: Any) -> Any:
         return batch
     moved = {key: to_device(item, device) for key, item in fields.items()}
     if isinstance(batch, Mapping) and not isinstance(batch, MutableMapping):
-        return type(batch)(moved)  # type: ignore[call-arg]
+        with contextlib.suppress(TypeError):
+            return type(batch)(moved)  # type: ignore[call-arg]
+        return moved
     clone = _shallow_copy(batch)
     for key, item in moved.items():
         if not isinstance(clone, MutableMapping):

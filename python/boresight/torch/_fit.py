@@ -186,7 +186,7 @@ def _evaluate(evaluate: Any, part: Any, trained: list[Any], run: Run) -> bool:
     model = module_of(part)
     with contextlib.ExitStack() as scope:
         # An ensemble's score involves the other networks too.
-        for network in trained:
+        for network in trained if len(trained) > 1 else ():
             scope.enter_context(evaluating(network))
         for network in trained[1:]:
             copy_from_first_rank(network)

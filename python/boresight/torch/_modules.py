@@ -56,6 +56,7 @@ def evaluating(model: Any) -> Iterator[None]:
         with torch.no_grad():
             yield
     finally:
+        model.train(modes[0][1])  # Some layers, such as LoRA's, do more than set the flag.
         for module, training in modes:
             module.training = training
         reshard(model)

@@ -157,7 +157,7 @@ def restore_optimizer(
 ) -> str | None:
     """`state` is the optimizer's and `saved` the schedulers'. `before` is the checkpoint's record
     of the settings, if it has one. Returns what the user must be told, if anything."""
-    require_same_kind(optimizer, state, before and before["class"])
+    require_same_kind(optimizer, state, before["class"] if before else None)
     if len(state["param_groups"]) != len(optimizer.param_groups):
         raise InvalidInput(f"it has {len(state['param_groups'])} parameter groups")
     now, is_used = settings_of(optimizer, schedulers), optimizer in constructed

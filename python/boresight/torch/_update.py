@@ -125,7 +125,7 @@ def _named(result: Any) -> dict[str, Any]:
 def learning_rates(optimizers: Sequence[Any]) -> dict[str, Any]:
     """Each optimizer's first rate, as "lr", "lr/optimizer_2" and so on. The groups that differ from
     it follow, by name or by number."""
-    named = {}
+    named: dict[str, float] = {}
     for place, optimizer in enumerate(optimizers):
         stem = f"lr/optimizer_{place + 1}" if place else "lr"
         own: dict[str, float] = {}

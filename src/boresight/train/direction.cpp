@@ -21,6 +21,7 @@ constexpr std::string_view kRising =
     "reward "
     "rouge rq sensitivity spearman specificity sq ssim tpr ";
 constexpr std::string_view kNegations = " neg negative minus inv inverse ";
+constexpr std::string_view kDoubts = " diff drop gap miss rel std var ";
 
 bool is_ascii_upper(char c) { return c >= 'A' && c <= 'Z'; }
 bool is_ascii_lower(char c) { return c >= 'a' && c <= 'z'; }
@@ -60,6 +61,9 @@ Direction direction_of_name(std::string_view name) {
     if (has(kNegations)) return {falls, true};
     // "dice_loss" and "loss_iou" are losses, but "error_recall" could be either.
     if (has(" loss losses ") || is_listed(words.back(), kLosses)) return {false, false};
+    // In "dice_celoss" or "iou_std", the word that we know is not the whole story.
+    const bool hides_loss = !was_higher_better(name) && !has(" gloss ");
+    if (!falls && (hides_loss || has(kDoubts))) return {false, true};
     return {!falls, falls && has(kRising)};
   }
   return {was_higher_better(name), true};
