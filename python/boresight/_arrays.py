@@ -8,6 +8,19 @@ from numpy.typing import NDArray
 from boresight._errors import InvalidInput
 
 
+class _OnHost:
+    """Asks an array for a copy on the CPU, as `from_dlpack` can only from NumPy 2.1."""
+
+    def __init__(self, array: Any) -> None:
+        self._array = array
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return self._array.__dlpack__(**options | {"dl_device": self.__dlpack_device__()})
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return 1, 0
+
+
 def to_host(values: Any, name: str) -> NDArray[Any]:
     """Copy lists, half-precision arrays, and tensors with gradients or on a GPU, to NumPy."""
     if hasattr(values, "detach") and hasattr(values, "is_floating_point"):
@@ -22,7 +35,7 @@ def to_host(values: Any, name: str) -> NDArray[Any]:
     try:
         foreign = hasattr(values, "__dlpack__") and not isinstance(values, np.ndarray)
         if foreign and values.__dlpack_device__()[0] != 1:  # 1 is the CPU.
-            values = np.from_dlpack(values, device="cpu")
+            values = np.from_dlpack(_OnHost(values))
         elif foreign and not hasattr(values, "__array__"):
             values = np.from_dlpack(values)
         array = np.asarray(values)

@@ -1,5 +1,6 @@
 """Opening a model in the runtime that it is for."""
 
+import contextlib
 import importlib
 import importlib.util
 import os
@@ -41,6 +42,15 @@ def _onnxruntime_library() -> StrPath:
     return ""
 
 
+def _preload_cuda() -> None:
+    """CUDA and cuDNN from pip are in folders that the system's loader does not search."""
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    with contextlib.suppress(ImportError), contextlib.redirect_stdout(sys.stderr):
+        onnxruntime = importlib.import_module("onnxruntime")
+        if hasattr(onnxruntime, "preload_dlls"):  # From 1.21 on.
+            onnxruntime.preload_dlls()
+
+
 def open_backend(
     model: Any, *, backend: str | None = None, provider: str | None = None, threads: int = 0
 ) -> Backend:
@@ -64,6 +74,8 @@ def open_backend(
         return ready
 
     if backend == "onnxruntime":
+        if (provider or "").lower().startswith(("cuda", "tensorrt")):
+            _preload_cuda()
         return _core.OnnxBackend(model, provider or "cpu", threads, _onnxruntime_library())
     if backend == "mnn":
         from boresight._mnn import MnnBackend

@@ -55,7 +55,8 @@ class MnnBackend:
         require_readable(path)
         # "high" keeps float32 on CPUs that would use float16.
         config = {"backend": _PROVIDERS[provider], "precision": "high"}
-        config["numThread"] = _core.thread_count(threads)
+        if provider == "cpu":  # The others read this as flags for tuning and memory.
+            config["numThread"] = _core.thread_count(threads)
         with _captured() as printed:
             self._mnn = mnn = require("MNN", "MNN models")
             self._runtime = mnn.nn.create_runtime_manager((config,))

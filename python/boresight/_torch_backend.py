@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from boresight import _core
 from boresight._backends import StrPath
 from boresight._errors import Error, InvalidInput
 from boresight._files import require_readable
@@ -32,9 +33,11 @@ class TorchBackend:
     @classmethod
     def from_file(cls, path: StrPath, device: str, threads: int) -> "TorchBackend":
         """A file of torch.export.save."""
+        from torch.export.passes import move_to_device_pass
+
         require_readable(path)
         if threads > 0:
-            torch.set_num_threads(threads)
+            torch.set_num_threads(_core.thread_count(threads))
         advice = (
             f"{os.fspath(path)}: this is no .pt2 file of torch.export.save with one input. For "
             "weights or TorchScript, build the module in Python and pass it to boresight.Detector."
@@ -43,10 +46,15 @@ class TorchBackend:
             raise InvalidInput(advice)
         try:
             program = torch.export.load(path)
-            shape, module = _input_shape(program), program.module()
+            shape = _input_shape(program)
         except Exception as error:
             raise InvalidInput(f"{advice} ({error})") from error
-        backend = _FileBackend(module, device)
+        try:
+            # Moving the module is not enough: the graph names the devices that it was traced on.
+            program = move_to_device_pass(program, torch.device(device))
+        except (RuntimeError, AssertionError) as error:
+            raise InvalidInput(f"PyTorch cannot run on {device!r}: {error}") from error
+        backend = _FileBackend(program.module(), device)
         backend.input_shape = shape
         return backend
 

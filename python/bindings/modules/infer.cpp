@@ -4,8 +4,8 @@
 #include "bindings/backends.h"
 #include "bindings/communicator.h"
 #include "bindings/instances.h"
+#include "boresight/core/cpus.h"
 #include "boresight/core/file.h"
-#include "boresight/core/parallel.h"
 #include "boresight/core/text.h"
 #include "boresight/geometry/boxes.h"
 #include "boresight/geometry/sniper.h"
@@ -145,7 +145,7 @@ nb::dict run_backend(const NativeBackend& self, nb::handle batch, const nb::args
 }
 
 void bind_backends(nb::module_& module) {
-  module.def("thread_count", &detail::thread_count, "threads"_a);
+  module.def("thread_count", &detail::runtime_thread_count, "threads"_a);
   module.def("backend_name", &detail::backend_name, "model"_a, "asked"_a);
   nb::class_<NativeBackend>(module, "OnnxBackend")
       .def(

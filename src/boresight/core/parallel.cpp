@@ -1,7 +1,6 @@
 #include "boresight/core/parallel.h"
 
 #include <pthread.h>
-#include <sched.h>
 
 #include <algorithm>
 #include <atomic>
@@ -11,6 +10,7 @@
 #include <thread>
 #include <vector>
 
+#include "boresight/core/cpus.h"
 #include "boresight/core/interrupt.h"
 #include "boresight/core/text.h"
 
@@ -117,13 +117,7 @@ size_t thread_count(int threads) {
   constexpr int kMost = 256;
   if (threads < 0) fail("threads is {}; give a positive number, or 0 for all CPUs", threads);
   if (threads > 0) return std::min(threads, kMost);
-#ifdef __linux__
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) {
-    return std::min(CPU_COUNT(&allowed), kMost);
-  }
-#endif
-  return std::clamp<size_t>(std::thread::hardware_concurrency(), 1, kMost);
+  return std::min<size_t>(own_cpus(), kMost);
 }
 
 void parallel_for(size_t count, size_t threads, const std::function<void(size_t, size_t)>& task) {

@@ -10,12 +10,12 @@
 #include <map>
 #include <mutex>
 
+#include "boresight/core/cpus.h"
 #include "boresight/core/error.h"
 #include "boresight/core/file.h"
-#include "boresight/core/parallel.h"
 #include "boresight/core/text.h"
+#include "boresight/infer/providers.h"
 #include "boresight/infer/tensor.h"
-#include "boresight/io/file_names.h"
 
 namespace boresight {
 namespace detail {
@@ -71,12 +71,6 @@ const OrtLibrary& ort_library(const std::filesystem::path& wanted) {
   return loaded->at(file);
 }
 
-// "cuda" for "CUDAExecutionProvider" or "CUDA".
-std::string short_provider_name(const std::string& spelled) {
-  const std::string name = lower_case(spelled);
-  return name.substr(0, name.find("executionprovider"));
-}
-
 // In the order of TensorType.
 constexpr std::array kOrtTypes = {
     ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT, ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT16,
@@ -90,11 +84,13 @@ class OrtBackend : public Backend {
       : ort_(ort_library(options.library)), api_(*ort_.api), name_(printable(model.native())) {
     const File readable(model, O_RDONLY);
     const auto settings = make(api_.ReleaseSessionOptions, api_.CreateSessionOptions);
-    check(
-        api_.SetIntraOpNumThreads(settings.get(), static_cast<int>(thread_count(options.threads))));
+    check(api_.SetIntraOpNumThreads(settings.get(),
+                                    static_cast<int>(runtime_thread_count(options.threads))));
     // Between calls its threads would spin on the CPUs that decode images.
     check(api_.AddSessionConfigEntry(settings.get(), "session.force_spinning_stop", "1"));
-    add_provider(settings.get(), options.provider);
+    const std::vector<OrtProvider> providers = ort_providers(options.provider);
+    provider_ = providers[0].name;
+    for (const OrtProvider& provider : providers) add_provider(settings.get(), provider);
     OrtSession* session = nullptr;
     ort_.check(api_.CreateSession(ort_.environment, model.c_str(), settings.get(), &session),
                name_ + ": ONNX Runtime cannot load this as an ONNX model");
@@ -211,8 +207,8 @@ class OrtBackend : public Backend {
     return {tensor, static_cast<TensorType>(known - kOrtTypes.begin()), shape};
   }
 
-  // The library's own name for `provider_`.
-  [[nodiscard]] std::string find_provider() const {
+  // The library's own name for the provider.
+  [[nodiscard]] std::string find_provider(const std::string& wanted) const {
     char** listed = nullptr;
     int count = 0;
     check(api_.GetAvailableProviders(&listed, &count));
@@ -221,47 +217,33 @@ class OrtBackend : public Backend {
     std::vector<std::string> choices;
     for (const std::string& name : available) {
       choices.push_back(short_provider_name(name));
-      if (choices.back() == provider_) return name;
+      if (choices.back() == wanted) return name;
     }
     fail(
         "ONNX Runtime {} has no provider {}; it has {}. For cuda and tensorrt, `pip install "
         "onnxruntime-gpu` in place of onnxruntime",
-        ort_.version, quote(provider_), joined(choices));
+        ort_.version, quote(wanted), joined(choices));
   }
 
-  void add_provider(OrtSessionOptions* settings, const std::string& spelled) {
-    const size_t colon = spelled.find(':');
-    provider_ = short_provider_name(spelled.substr(0, colon));
-    const std::string full_name = find_provider();
-    std::vector<std::string> keys;
-    std::vector<std::string> values;
-    if (colon != std::string::npos) {
-      for (const std::string& option : split(spelled.substr(colon + 1), ',')) {
-        const size_t equals = option.find('=');
-        if (equals == std::string::npos || provider_ == "cpu") {
-          fail("the provider is {}; options go as in cuda:device_id=1, and cpu has none",
-               quote(spelled));
-        }
-        keys.push_back(option.substr(0, equals));
-        values.push_back(option.substr(equals + 1));
-      }
-    }
+  void add_provider(OrtSessionOptions* settings, const OrtProvider& provider) {
+    const std::string name = ort_registration_name(find_provider(provider.name));
+    const std::vector<std::string>& keys = provider.keys;
+    const std::vector<std::string>& values = provider.values;
     const auto append = [&](auto release, auto create, auto update, auto add) {
       const auto options = make(release, create);
       check(update(options.get(), c_strings(keys).data(), c_strings(values).data(), keys.size()));
       check(add(settings, options.get()));
     };
-    if (provider_ == "cuda") {
+    if (provider.name == "cuda") {
       append(api_.ReleaseCUDAProviderOptions, api_.CreateCUDAProviderOptions,
              api_.UpdateCUDAProviderOptions, api_.SessionOptionsAppendExecutionProvider_CUDA_V2);
-    } else if (provider_ == "tensorrt") {
+    } else if (provider.name == "tensorrt") {
       append(api_.ReleaseTensorRTProviderOptions, api_.CreateTensorRTProviderOptions,
              api_.UpdateTensorRTProviderOptions,
              api_.SessionOptionsAppendExecutionProvider_TensorRT_V2);
-    } else if (provider_ != "cpu") {
-      check(api_.SessionOptionsAppendExecutionProvider(settings, full_name.c_str(),
-                                                       c_strings(keys).data(),
-                                                       c_strings(values).data(), keys.size()));
+    } else if (provider.name != "cpu") {
+      check(api_.SessionOptionsAppendExecutionProvider(
+          settings, name.c_str(), c_strings(keys).data(), c_strings(values).data(), keys.size()));
     }
   }
 

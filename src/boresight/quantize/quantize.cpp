@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "boresight/core/cpus.h"
 #include "boresight/core/error.h"
 #include "boresight/core/file.h"
 #include "boresight/core/input_guard.h"
-#include "boresight/core/parallel.h"
 #include "boresight/core/text.h"
 #include "boresight/dataset/image_files.h"
 #include "boresight/image/picture_file.h"
@@ -46,7 +46,7 @@ class Quantization {
     report_.target = target;
     report_.runtime = original_->description();
     report_.cpu = this_cpu();
-    report_.threads = thread_count(options.threads);
+    report_.threads = runtime_thread_count(options.threads);
     report_.max_drop = options.max_drop;
     report_.out = options.out;
     report_.before.bytes = quantizer.original_bytes();

@@ -8,13 +8,13 @@
 #include "boresight/cli/progress_bar.h"
 #include "boresight/cli/scoring.h"
 #include "boresight/core/file.h"
-#include "boresight/core/parallel.h"
 #include "boresight/core/scores_json.h"
 #include "boresight/core/text.h"
 #include "boresight/dataset/image_files.h"
 #include "boresight/formats/coco_writer.h"
 #include "boresight/formats/results.h"
 #include "boresight/infer/backend_name.h"
+#include "boresight/infer/providers.h"
 
 namespace boresight::detail {
 namespace {
@@ -59,19 +59,16 @@ int torchrun_number(const char* name, int fallback) {
   return static_cast<int>(std::clamp(parse_number(value, name), 0.0, 1e6));
 }
 
-// Also gives this rank its own GPU, and its share of the CPUs.
+// Also gives this rank its own GPU.
 std::shared_ptr<Communicator> join_torchrun(Invocation& call) {
   if (torchrun_number("WORLD_SIZE", 1) <= 1) return std::make_shared<Communicator>();
   if (!call.extensions.join_ranks)
     fail(
         "to share images between ranks, start the Python package: `torchrun -m boresight predict`");
-  const int neighbours = std::max(1, torchrun_number("LOCAL_WORLD_SIZE", 1));
-  if (call.threads == 0) call.threads = std::max(1, static_cast<int>(thread_count(0)) / neighbours);
-  const std::string provider = call.text("--provider");
-  const std::string backend = backend_name(call.text("MODEL"), call.text("--backend"));
-  if ((provider == "cuda" || provider == "tensorrt") && backend != "mnn") {
-    call.given["--provider"] = {str("{}:{}{}", provider, backend == "torch" ? "" : "device_id=",
-                                    torchrun_number("LOCAL_RANK", 0))};
+  if (call.has("--provider")) {
+    const std::string backend = backend_name(call.text("MODEL"), call.text("--backend"));
+    call.given["--provider"] = {
+        provider_for_rank(call.text("--provider"), backend, torchrun_number("LOCAL_RANK", 0))};
   }
   return call.extensions.join_ranks();
 }
