@@ -70,8 +70,12 @@ def hash_of(path: Path, draft: bool) -> int:
 def leaks_by_peer(folder: Path, draft: bool) -> int:
     splits = [sorted(folder.glob(f"images/{split}/*")) for split in ("train", "val")]
     cpus, work = len(os.sched_getaffinity(0)), partial(hash_of, draft=draft)
-    with multiprocessing.get_context("fork").Pool(cpus) as pool:
-        train, val = (np.array(pool.map(work, paths, 8), np.uint64) for paths in splits)
+    if cpus == 1:
+        hashes = [list(map(work, paths)) for paths in splits]
+    else:
+        with multiprocessing.get_context("fork").Pool(cpus) as pool:
+            hashes = [pool.map(work, paths, 8) for paths in splits]
+    train, val = (np.array(values, np.uint64) for values in hashes)
     return int((np.bitwise_count(train[:, None] ^ val).min(axis=0) <= MOST_BITS_APART).sum())
 
 

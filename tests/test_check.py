@@ -126,6 +126,14 @@ def test_one_folder_for_two_splits_is_a_leak_and_a_missing_test_split_a_warning(
     assert calls == [(1, 1)] and '"test" is not checked' in result.warnings[0]
 
 
+def test_pictures_without_any_labels_are_checked_too(yolo):
+    picture(yolo / "images/test/x.png", 0)
+    with open(yolo / "data.yaml", "a") as file:
+        file.write("test: images/test\n")
+    assert_found(found(yolo), leak=[r"x\.png \(test\) looks like .*train/a\.jpg"])
+    assert boresight.check(yolo).warnings == ['The split "test" has no labelled object.']
+
+
 def coco(path, images, boxes):
     path.parent.mkdir(parents=True, exist_ok=True)
     dataset = {

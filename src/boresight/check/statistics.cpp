@@ -57,6 +57,11 @@ class ContentCounter {
           {str("{}: the class {} has no object", sources_[i], quote(all_.classes[i].name))});
     }
     for (size_t split = 0; split < splits_; ++split) {
+      if (all_.splits[split].objects == 0) {
+        result_.warnings.push_back(
+            str("The split {} has no labelled object.", quote(all_.splits[split].name)));
+        continue;
+      }
       const auto lacks = [&](const ClassCounts& one) {
         return one.objects > 0 && one.objects_by_split[split] == 0;
       };

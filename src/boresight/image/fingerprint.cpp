@@ -11,10 +11,10 @@ namespace {
 
 constexpr int kMostCellDifference = 12;  // In levels of 255.
 constexpr double kMostRelativeError = 0.1;
-constexpr int kLeastDecodedSide = 56;
+constexpr int kLeastDecodedSide = 48;
 constexpr size_t kLeafSize = 8;
 
-// A triangular window, 2.5 cells wide. It blurs enough that the pixel grid does not show.
+// A triangular window, three cells wide. It blurs enough that the pixel grid does not show.
 struct CellWindow {
   int first = 0;
   std::vector<float> weights;
@@ -24,7 +24,7 @@ struct CellWindow {
 std::vector<CellWindow> cell_windows(int pixels, double extent) {
   std::vector<CellWindow> windows(Fingerprint::kSide);
   const double step = extent / Fingerprint::kSide;
-  const double radius = std::max(1.25 * step, 1.0);
+  const double radius = std::max(1.5 * step, 1.0);
   for (int cell = 0; cell < Fingerprint::kSide; ++cell) {
     const double centre = (cell + 0.5) * step;
     CellWindow& window = windows[cell];

@@ -10,8 +10,7 @@ namespace boresight::detail {
 namespace {
 
 int run_check(const Invocation& call) {
-  const std::string page = call.output("--out", {".html", ".htm"});
-  if (call.has("--out")) require_output_file(page, inputs_of(call, "--out", {"DATASET"}));
+  if (call.has("--out")) checked_output(call, "--out", {".html", ".htm"}, {"DATASET"});
   const std::vector<std::string> given = call.all("DATASET");
   const DatasetCheck result = [&] {
     ProgressBar bar(call.err, "pictures");
@@ -19,11 +18,11 @@ int run_check(const Invocation& call) {
                          {settings_from(call, dataset_check_settings()), call.threads,
                           [&](size_t done, size_t total) { bar.update(done, total); }});
   }();
-  for (const std::string& note : result.notes) call.err << "note: " << note << '\n';
+  print_notes(call, result.notes);
   print_warnings(call, result.warnings);
   if (call.has("--out")) {
-    write_file(page, result.html());
-    call.err << str("Wrote {}\n", printable(page));
+    write_file(call.text("--out"), result.html());
+    call.err << str("Wrote {}\n", printable(call.text("--out")));
   }
   call.out << (call.json ? result.to_json() + '\n' : result.table());
   return result.problem_count() == 0 ? kExitDone : kExitGateMissed;

@@ -125,13 +125,17 @@ Table read_yolo_dataset(const Location& location, Side side, const AnyReading& r
                         const Table* truth) {
   YoloLayout layout = find_yolo_layout(location, reading);
   Table table = list_yolo_images(location, layout, side, reading.problems);
-  if (layout.labels.empty() && side == Side::kTruth) {
+  // Pictures without labels, as a test split often has, can still be checked.
+  const bool lacks_labels =
+      layout.labels.empty() && (reading.problems == nullptr || layout.pictures.empty());
+  if (lacks_labels && side == Side::kTruth) {
     fail(
         "{}: there are no .txt or .xml files; give COCO JSON, a data.yaml, or a folder of YOLO "
-        "labels or Pascal VOC XML",
+        "labels or Pascal VOC XML. For label maps, give `protocol=\"semantic\"` or "
+        "`protocol=\"surface\"`",
         table.source);
   }
-  if (layout.labels.empty() && !is_empty(location.path) && !exists(location.path / "labels")) {
+  if (lacks_labels && !is_empty(location.path) && !exists(location.path / "labels")) {
     fail("{}: there are no .txt or .xml files; give COCO JSON, or a folder of YOLO predictions",
          table.source);
   }
