@@ -6,6 +6,8 @@ import re
 import pytest
 from support import cli
 
+import boresight
+
 
 @pytest.fixture
 def pair(tmp_path):
@@ -34,6 +36,18 @@ def test_help_describes_one_protocol_and_only_names_the_flags_of_others():
     assert re.search(r"ava, ava-slowfast +--label-map", others) and "pbtxt" not in others
     own, others = cli("eval", "--protocol", "ava", "--help").stdout.split("OTHER PROTOCOLS")
     assert "pbtxt" in own and "--iou-type" not in own and "--iou-type" in others
+
+
+def test_python_is_told_the_keyword_and_the_command_the_flag(pair):
+    assert '`result_boxes="xyxy"`' in " ".join(boresight.evaluate(*pair).warnings)
+    done = cli("eval", *pair, "--json")
+    result = json.loads(done.stdout)
+    for text in (done.stderr, " ".join(result["warnings"])):
+        assert "--result-boxes xyxy" in text and "`" not in text
+    assert list(result["per_class"]) == ["`split`"]  # Users' text stays as it is.
+    with pytest.raises(boresight.InvalidInput, match=r"^`max_dets` has 0"):
+        boresight.evaluate(*pair, max_dets=0)
+    assert "error: --max-dets has 0" in cli("eval", *pair, "--max-dets", 0, status=2).stderr
 
 
 @pytest.mark.parametrize(

@@ -84,7 +84,7 @@ class _FileBackend(TorchBackend):
             return super().run(batch)
         except (RuntimeError, AssertionError) as error:
             raise Error(
-                f"the model fails on an input of {list(batch.shape)}; check --size. ({error})"
+                f"the model fails on an input of {list(batch.shape)}; check `size`. ({error})"
             ) from error
 
 

@@ -188,7 +188,7 @@ def test_an_image_that_differs_between_shards_counts_once_whatever_the_order(sce
 
 def test_other_ground_truth_or_settings_are_refused(scene, tmp_path):
     state = scene.evaluator(scene.ids).to_bytes()
-    with pytest.raises(boresight.InvalidInput, match="another max_dets"):
+    with pytest.raises(boresight.InvalidInput, match="another `max_dets`"):
         scene.evaluator([], max_dets=[1, 10, 300]).merge(state)
     scene.truth["annotations"][0]["bbox"][0] += 1
     write_pair(tmp_path, scene.truth, [])

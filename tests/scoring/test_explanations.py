@@ -130,8 +130,8 @@ def to_yolo(box):
 @pytest.mark.parametrize(
     ("key", "spoil", "advice", "fix"),
     [
-        ("category_id", lambda i: i - 1, "--result-classes index.", {"result_classes": "index"}),
-        ("bbox", to_corners, "--result-boxes xyxy", {"result_boxes": "xyxy"}),
+        ("category_id", lambda i: i - 1, '`result_classes="index"`.', {"result_classes": "index"}),
+        ("bbox", to_corners, '`result_boxes="xyxy"`', {"result_boxes": "xyxy"}),
         ("bbox", to_yolo, "--normalised", {"normalised": True, "result_boxes": "cxcywh"}),
     ],
 )
@@ -156,7 +156,7 @@ def test_classes_counted_from_one_or_named(score):
         record["id"] -= 1
     for record in truth["annotations"]:
         record["category_id"] -= 1
-    assert "--result-classes index1." in score(truth, results).warnings[0]
+    assert '`result_classes="index1"`.' in score(truth, results).warnings[0]
     assert_same_bits(score(truth, results, result_classes="index1"), clean())
 
 
@@ -178,7 +178,7 @@ def test_zero_and_undefined_come_with_a_cause(score):
     truth, results = load()
     assert "no detections" in score(truth, []).warnings[0]
     shifted = [record | {"bbox": [300, 1, 5, 5]} for record in results]
-    assert "--result-boxes" in score(truth, shifted).warnings[0]
+    assert "`result_boxes`" in score(truth, shifted).warnings[0]
     undefined = score(truth | {"annotations": []}, results)
     assert undefined["AP"] is None
     assert "AP is undefined" in undefined.warnings[0]

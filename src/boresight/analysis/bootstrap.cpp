@@ -69,14 +69,14 @@ Resampled Sample::summarize(std::span<const ImageMatches* const> images) const {
 Bootstrap::Bootstrap(std::vector<const Sample*> samples, const BootstrapOptions& options)
     : samples_(std::move(samples)), options_(options) {
   if (!(options.confidence >= 0.5 && options.confidence < 1)) {
-    fail("confidence (--confidence) is {}; give a fraction from 0.5 to below 1, such as 0.95",
+    fail("`confidence` is {}; give a fraction from 0.5 to below 1, such as 0.95",
          options.confidence);
   }
   // With fewer, no resample would lie beyond either end of the interval.
   const double fewest = std::ceil(2 / (1 - options.confidence) - 1e-6);
   if (options.resamples < fewest || options.resamples > kMaxResamples) {
-    fail("resamples (--resamples) is {}; at a confidence of {}, give from {} to {}",
-         options.resamples, options.confidence, fewest, kMaxResamples);
+    fail("`resamples` is {}; at a confidence of {}, give from {} to {}", options.resamples,
+         options.confidence, fewest, kMaxResamples);
   }
   for (const Sample* sample : samples_)
     units_.insert(units_.end(), sample->units().begin(), sample->units().end());

@@ -212,9 +212,9 @@ Report report(const std::variant<std::filesystem::path, GroundTruth>& ground_tru
   using namespace detail;
   constexpr int kMostImages = 1000;
   if (options.worst < 0 || options.worst > kMostImages)
-    fail("worst (--worst) is {}; give from 0 to {}", options.worst, kMostImages);
+    fail("`worst` is {}; give from 0 to {}", options.worst, kMostImages);
   if (std::error_code ignored; !options.images.empty() && !is_directory(options.images, ignored)) {
-    fail("{}: there is no such folder; give --images the folder that holds the images",
+    fail("{}: there is no such folder; give `images` the folder that holds the images",
          printable(options.images.native()));
   }
   const Evaluator evaluator = std::visit(

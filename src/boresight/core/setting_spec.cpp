@@ -11,7 +11,7 @@ namespace {
 class Conversion {
  public:
   Conversion(const Setting& given, const SettingSpec& spec)
-      : given_(given), spec_(spec), label_(str("{} ({})", spec.name, flag_of(spec.name))) {}
+      : given_(given), spec_(spec), label_(str("`{}`", spec.name)) {}
 
   [[nodiscard]] Setting result() const {
     switch (spec_.kind) {
@@ -174,9 +174,9 @@ Settings check_settings(const Settings& given, std::span<const SettingSpec> spec
                                    [&](const auto& s) { return s.name == entry.first; });
     if (spec == specs.end()) {
       std::vector<std::string> names;
-      for (const SettingSpec& known : specs) names.push_back(known.name);
-      fail("the {} protocol has no setting {} ({}); it takes {}", protocol, quote(entry.first),
-           printable(flag_of(entry.first)), joined(names));
+      for (const SettingSpec& known : specs) names.push_back(str("`{}`", known.name));
+      fail("the {} protocol has no setting `{}`; it takes {}", protocol, printable(entry.first),
+           joined(names));
     }
     const Setting value = Conversion(entry.second, *spec).result();
     if (value != Setting(false) && (spec->choices.empty() || value != Setting(spec->choices[0]))) {

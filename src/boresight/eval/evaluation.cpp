@@ -189,8 +189,8 @@ void Evaluation::merge(State state) {
     for (const auto& entry : *side) {
       const Settings& other = side == &header_.settings ? state.header.settings : header_.settings;
       if (other.contains(entry.first) && other.at(entry.first) == entry.second) continue;
-      fail("{}: it was scored with another {} ({}); give every shard the same settings",
-           state.source, printable(entry.first), printable(flag_of(entry.first)));
+      fail("{}: it was scored with another `{}`; give every shard the same settings", state.source,
+           printable(entry.first));
     }
   }
   if (state.header.fingerprint != header().fingerprint ||

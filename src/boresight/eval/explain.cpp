@@ -75,7 +75,7 @@ std::string explain_categories(const Summary& summary, const Tally& tally) {
       high <= known.size() - (low == 0 ? 1 : 0)) {
     text +=
         str(" The results' are from {} to {}, so they may be class indices. If so, pass "
-            "--result-classes {}.",
+            "`result_classes=\"{}\"`.",
             show(low), show(high),
             high == known.size() ? "index1"
             : low == 0           ? "index"
@@ -92,7 +92,7 @@ std::vector<std::string> explain_boxes(const Summary& summary, bool scored_nothi
     warnings.push_back(
         str("{} of {} have values between 0 and 1, so they look normalised, but the ground truth "
             "is in pixels. "
-            "Pass --normalised, with --result-boxes cxcywh for YOLO's centres.",
+            "Pass `normalised=True`, with `result_boxes=\"cxcywh\"` for YOLO's centres.",
             total.fractional, counted(total.boxes, "box", "boxes")));
   } else if (!summary.catalog.in_pixels && total.fractional * 10 < total.boxes && scored_nothing) {
     warnings.emplace_back(
@@ -103,7 +103,7 @@ std::vector<std::string> explain_boxes(const Summary& summary, bool scored_nothi
               ((total.boxes >= 30 && total.outside > 0) || scored_nothing))) {
     warnings.push_back(
         str("All {} look like corners (x1, y1, x2, y2) where a size (x, y, width, height) belongs. "
-            "If so, pass --result-boxes xyxy, or give arrays as boxes_xyxy.",
+            "If so, pass `result_boxes=\"xyxy\"`, or give arrays as boxes_xyxy.",
             counted(total.boxes, "box", "boxes")));
   }
   if (total.negative > 0) {
@@ -220,7 +220,7 @@ std::vector<std::string> explain_coverage(const Summary& summary) {
   if (summary.total.detections == 0 || silent < 10 || silent * 2 < occupied) return {};
   return {
       str("{} of the {} with objects have no detection at all. If the model saw only some of them, "
-          "choose those with --split or --image-ids.",
+          "choose those with `split` or `image_ids`.",
           silent, counted(occupied, "image"))};
 }
 
@@ -247,19 +247,20 @@ std::vector<std::string> explain(const Summary& summary, const Tally& tally,
         str("{} is 0 because there are no detections. Lower the model's score threshold.",
             headline.name));
   } else if (zero) {
-    warnings.push_back(str(
-        "{} is 0: none of the {} matches an object of its category. {}", headline.name,
-        counted(total.detections, "detection"),
-        warnings.empty() ? "Check their categories (--result-classes; --class-agnostic rules those "
-                           "out), their box format "
-                           "(--result-boxes), and that they are scaled back to the original image."
-                         : "The likely cause is the warning above."));
+    warnings.push_back(
+        str("{} is 0: none of the {} matches an object of its category. {}", headline.name,
+            counted(total.detections, "detection"),
+            warnings.empty()
+                ? "Check their categories (`result_classes`; `class_agnostic=True` rules those "
+                  "out), their box format "
+                  "(`result_boxes`), and that they are scaled back to the original image."
+                : "The likely cause is the warning above."));
   } else if (!headline.value) {
     warnings.push_back(
         str("{} is undefined: the ground truth has nothing to find in the images, categories and "
             "sizes being scored, "
-            "or only crowds and ignored objects. Check the file, --image-ids, --category-ids and "
-            "--area-ranges.",
+            "or only crowds and ignored objects. Check the file, `image_ids`, `category_ids` and "
+            "`area_ranges`.",
             headline.name));
   }
   if (total.duplicates > 0) {

@@ -144,7 +144,8 @@ std::string write_state(const StateHeader& header, const Tally& tally,
 
 State read_state(std::string_view bytes, const std::string& source) {
   if (!bytes.starts_with(kStateMagic)) {
-    fail("{}: this is not an evaluator's state; make one with to_bytes() or --save-state", source);
+    fail("{}: this is not an evaluator's state; make one with to_bytes(), or with the eval command",
+         source);
   }
   ByteReader in(bytes.substr(kStateMagic.size()), source);
   const auto version = in.number<uint32_t>();

@@ -17,7 +17,7 @@ namespace boresight::detail {
   if (suffix == ".onnx" || suffix == ".ort") return "onnxruntime";
   if (suffix == ".mnn") return "mnn";
   if (suffix == ".pt2" || suffix == ".pt" || suffix == ".pth") return "torch";
-  fail("{}: a model's name should end in .onnx, .mnn or .pt2; or say what it is with --backend",
+  fail("{}: a model's name should end in .onnx, .mnn or .pt2; or say what it is with `backend`",
        printable(model.native()));
 }
 

@@ -83,7 +83,7 @@ TEST(Settings, TextBecomesTheDeclaredKindAndDefaultsAreDropped) {
   EXPECT_TRUE(check_settings({{"caps", "1, 10"}, {"ranges", "all=0:1e10"}, {"type", "bbox"}}, specs,
                              "p") == expected);
   EXPECT_EQ(error_of([&] { return check_settings({{"type", "box"}}, specs, "p"); }),
-            "type (--type) must be one of bbox, segm, not \"box\"");
+            "`type` must be one of bbox, segm, not \"box\"");
 }
 
 }  // namespace

@@ -22,8 +22,7 @@ Grid grid_from(const Settings& settings, Grid defaults) {
   const auto fractions = [&](const char* name, std::vector<double>& values) {
     values = setting(settings, name, values);
     for (const double value : values) {
-      if (value < 0 || value > 1)
-        fail("{} ({}) has {}; each must be from 0 to 1", name, flag_of(name), value);
+      if (value < 0 || value > 1) fail("`{}` has {}; each must be from 0 to 1", name, value);
     }
   };
   Grid grid = std::move(defaults);
@@ -33,7 +32,7 @@ Grid grid_from(const Settings& settings, Grid defaults) {
   if (settings.contains("max_dets")) grid.caps.clear();
   for (const double cap : setting<std::vector<double>>(settings, "max_dets")) {
     if (cap < 1 || cap != std::floor(cap))
-      fail("max_dets (--max-dets) has {}; each must be a whole number from 1", cap);
+      fail("`max_dets` has {}; each must be a whole number from 1", cap);
     grid.caps.push_back(static_cast<uint32_t>(std::min<double>(cap, UINT32_MAX)));
   }
   std::sort(grid.caps.begin(), grid.caps.end());

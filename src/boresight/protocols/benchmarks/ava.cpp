@@ -189,7 +189,7 @@ class AvaProtocol : public Protocol {
         label_map_(setting<std::string>(settings, "label_map")),
         exclusions_(setting<std::string>(settings, "exclude")) {
     if (settings.contains("every_seconds") && interval_ <= 0)
-      fail("every_seconds (--every-seconds) is {}; it must be above 0", interval_);
+      fail("`every_seconds` is {}; it must be above 0", interval_);
   }
 
   [[nodiscard]] Traits traits() const override {
@@ -219,7 +219,7 @@ class AvaProtocol : public Protocol {
       if (truth.categories.size() > 60 && truth.categories.size() <= kAvaActions) {
         truth.warnings.push_back(
             str("All {} actions in {} are scored. The benchmark scores 60: pass its label map with "
-                "--label-map.",
+                "`label_map`.",
                 truth.categories.size(), truth.source));
       }
       return;
@@ -263,13 +263,13 @@ class AvaProtocol : public Protocol {
         scores.warnings.push_back(before + counted(count, noun) + after);
     };
     warn(kOverCap, "detection", "ActivityNet's cap of 50 rows in a frame, over all actions, drops ",
-         ". --protocol ava-slowfast has no cap.");
+         ". `protocol=\"ava-slowfast\"` has no cap.");
     warn(kMisordered, "frame",
          "The rows are not sorted by falling score, which changes the matches in ",
          ". As in PySlowFast they are matched in the order given.");
     warn(kEmptyBox, "detection", "As in the reference, x1 >= x2 or y1 >= y2 drops ", ".");
     warn(kOnUnnamedFrame, "detection", "Frames that the ground truth never names have ",
-         ". As in PySlowFast they count as false; see --exclude and --every-seconds.");
+         ". As in PySlowFast they count as false; see `exclude` and `every_seconds`.");
     return scores;
   }
 
@@ -321,7 +321,7 @@ class AvaProtocol : public Protocol {
 // Its files cannot tell which of the two references is meant.
 bool refuse_to_guess_ava(const std::filesystem::path& path) {
   if (path.extension() != ".csv") return false;
-  fail("{}: for AVA's CSV, choose --protocol ava (ActivityNet's rules) or ava-slowfast",
+  fail("{}: for AVA's CSV, choose `protocol=\"ava\"` (ActivityNet's rules) or ava-slowfast",
        printable(path.native()));
 }
 

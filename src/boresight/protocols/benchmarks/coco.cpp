@@ -99,7 +99,7 @@ class CocoProtocol : public Protocol {
     if (marked > 0 && !honour_ignore_) {
       warnings.push_back(
           str("{}: ignore (or difficult) is set on {}, and has no effect, as in pycocotools. Pass "
-              "--honour-ignore to leave them out.",
+              "`honour_ignore=True` to leave them out.",
               truth.table.source, counted(marked, "object")));
     }
     return warnings;
@@ -134,13 +134,13 @@ class CocoProtocol : public Protocol {
     if (const size_t count = summary.total.notes[kAreaFromBox]; count > 0) {
       scores.warnings.push_back(
           str("The area of {} is taken from the bbox beside the mask, as in pycocotools, which "
-              "shifts AP by size. Pass --mask-area to use the masks' own.",
+              "shifts AP by size. Pass `mask_area=True` to use the masks' own.",
               counted(count, "detection")));
     }
     if (const size_t count = summary.total.notes[kMaskFromBox]; count > 0) {
       scores.warnings.push_back(
-          str("There is no segmentation in {}, so their boxes are scored as masks. Pass --iou-type "
-              "bbox to score boxes.",
+          str("There is no segmentation in {}, so their boxes are scored as masks. Pass "
+              "`iou_type=\"bbox\"` to score boxes.",
               counted(count, "detection")));
     }
     return scores;

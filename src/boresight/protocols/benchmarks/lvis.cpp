@@ -78,7 +78,7 @@ class LvisProtocol : public Protocol {
         mask_area_(setting<bool>(settings, "mask_area")),
         grid_(grid_from(settings, {.caps = {300}})) {
     if (grid_.caps.size() != 1)
-      fail("for LVIS, max_dets (--max-dets) is one number: the cap on a whole image");
+      fail("for LVIS, `max_dets` is one number: the cap on a whole image");
   }
 
   [[nodiscard]] Traits traits() const override {
@@ -117,7 +117,7 @@ class LvisProtocol : public Protocol {
     if (std::none_of(truth.table.images.begin(), truth.table.images.end(), has_negatives)) {
       warnings.push_back(
           str("{}: no image has neg_category_ids, so detections of a category that an image lacks "
-              "are never false. For COCO's labels, use --protocol coco.",
+              "are never false. For COCO's labels, use `protocol=\"coco\"`.",
               truth.table.source));
     }
     return warnings;
@@ -147,7 +147,7 @@ class LvisProtocol : public Protocol {
     }
     if (const size_t count = summary.total.notes[kPastImageCap]; count > 0) {
       scores.warnings.push_back(
-          str("The cap of {} in an image, over all categories, drops {}. See --max-dets.",
+          str("The cap of {} in an image, over all categories, drops {}. See `max_dets`.",
               grid_.caps[0], counted(count, "detection")));
     }
     return scores;

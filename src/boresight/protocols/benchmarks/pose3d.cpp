@@ -102,7 +102,7 @@ class PoseProtocol : public Protocol {
   [[nodiscard]] std::vector<std::string> check(const Truth& truth) const override {
     if (!flags_.empty() && !flags_were_read_)
       fail(
-          "valid (--valid) is for ground truth in a file; give arrays their flags as they are "
+          "`valid` is for ground truth in a file; give arrays their flags as they are "
           "added");
     double extent = 0;
     for (size_t slot = 0; slot < truth.catalog.images.size(); ++slot) {
@@ -118,7 +118,7 @@ class PoseProtocol : public Protocol {
     if (extent * to_millimetres_ < 20'000) return {};
     return {
         str("{}: a pose is over 20 metres across. If the joints are in millimetres, pass "
-            "--joint-unit mm.",
+            "`joint_unit=\"mm\"`.",
             truth.table.source)};
   }
 
