@@ -1,6 +1,5 @@
 """Whether a change is real, and why a score is what it is."""
 
-import json
 import os
 from dataclasses import dataclass, field, fields
 from typing import Any, Self, overload
@@ -21,8 +20,8 @@ class _Result:
     _table: str = field(repr=False)
 
     @classmethod
-    def _of(cls, text: str, table: str, **more: object) -> Self:
-        values = json.loads(text) | more | {"_json": text, "_table": table}
+    def _of(cls, members: Any, text: str, table: str, **more: object) -> Self:
+        values = members | more | {"_json": text, "_table": table}
         return cls(**{member.name: values[member.name] for member in fields(cls)})
 
     def to_json(self) -> str:
@@ -144,8 +143,8 @@ def intervals(
 ) -> Intervals:
     """One model's scores with bootstrap intervals. The arguments are as for `compare`."""
     (evaluator,), missing = _evaluators(sources, 1, missing, settings)
-    text, table, scores = _core.intervals(evaluator, resamples, confidence, seed, missing)
-    return Intervals._of(text, table, scores=scores)
+    members, text, table, scores = _core.intervals(evaluator, resamples, confidence, seed, missing)
+    return Intervals._of(members, text, table, scores=scores, warnings=scores.warnings)
 
 
 def report(
@@ -162,7 +161,7 @@ def report(
 
     With `images`, the folder of the ground truth's file names, the page shows the `worst` ones.
     """
-    text, table, scores, html = _core.report(
+    members, text, table, scores, html = _core.report(
         ground_truth, results, out, images, worst, threads, settings
     )
-    return Report._of(text, table, scores=scores, html=html)
+    return Report._of(members, text, table, scores=scores, warnings=scores.warnings, html=html)

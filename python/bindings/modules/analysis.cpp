@@ -5,31 +5,37 @@
 #include <algorithm>
 
 #include "bindings/instances.h"
+#include "bindings/object_writer.h"
 #include "boresight/analysis/bootstrap.h"
-#include "boresight/analysis/report.h"
+#include "boresight/analysis/members.h"
 #include "boresight/core/file.h"
 
 namespace boresight::python {
 
-// Results cross as JSON, which boresight._analysis gives names and types.
+namespace {
+
+nb::object members_of(const auto& result) {
+  ObjectWriter members;
+  detail::write_members(members.begin_object(), result);
+  return members.end_object().take();
+}
+
+}  // namespace
+
+// Each result crosses as a dict, its JSON and its table. boresight._analysis gives them a type.
 void bind_analysis(nb::module_& module) {
-  module.def(
-      "compare",
-      [](const Evaluator& a, const Evaluator& b, int resamples, double confidence, uint64_t seed,
-         const std::string& missing) {
-        const Comparison result = compare(a, b, {resamples, confidence, seed, to_missing(missing)});
-        return std::pair(result.to_json(), result.table());
-      },
-      ReleaseGil());
-  module.def(
-      "intervals",
-      [](const Evaluator& evaluator, int resamples, double confidence, uint64_t seed,
-         const std::string& missing) {
-        const Intervals result =
-            intervals(evaluator, {resamples, confidence, seed, to_missing(missing)});
-        return std::tuple(result.to_json(), result.table(), result.scores);
-      },
-      ReleaseGil());
+  module.def("compare", [](const Evaluator& a, const Evaluator& b, int resamples, double confidence,
+                           uint64_t seed, const std::string& missing) {
+    const Comparison result =
+        (Unlocked(), compare(a, b, {resamples, confidence, seed, to_missing(missing)}));
+    return std::tuple(members_of(result), result.to_json(), result.table());
+  });
+  module.def("intervals", [](const Evaluator& evaluator, int resamples, double confidence,
+                             uint64_t seed, const std::string& missing) {
+    const Intervals result =
+        (Unlocked(), intervals(evaluator, {resamples, confidence, seed, to_missing(missing)}));
+    return std::tuple(members_of(result), result.to_json(), result.table(), result.scores);
+  });
   module.def(
       "resample",
       [](const Evaluator& evaluator, const std::vector<Id>& drawn, bool repeat) {
@@ -48,11 +54,22 @@ void bind_analysis(nb::module_& module) {
                           const std::optional<std::filesystem::path>& images, int worst,
                           int threads, const nb::dict& keywords) {
     const Settings settings = to_settings(keywords);
-    const Unlocked unlocked;
-    Report made = report(ground_truth, results, settings, {images.value_or(""), worst, threads});
-    if (out) detail::write_file(*out, made.html);
-    return std::tuple(std::move(made.json), std::move(made.table), std::move(made.scores),
-                      std::move(made.html));
+    const ReportOptions options{images.value_or(""), worst, threads};
+    nb::object members;
+    Report made;
+    {
+      const Unlocked unlocked;
+      made = detail::with_findings(ground_truth, results, settings, options,
+                                   [&](const detail::Findings& findings) {
+                                     Report whole = report_of(findings, options.images);
+                                     const Locked locked;
+                                     members = members_of(findings);
+                                     return whole;
+                                   });
+      if (out) detail::write_file(*out, made.html);
+    }
+    return std::tuple(std::move(members), std::move(made.json), std::move(made.table),
+                      std::move(made.scores), std::move(made.html));
   });
 }
 

@@ -2,35 +2,14 @@
 #include <algorithm>
 #include <cmath>
 
-#include "boresight/analysis/compare.h"
-#include "boresight/core/json_writer.h"
+#include "boresight/analysis/members.h"
+#include "boresight/core/scores_json.h"
 #include "boresight/core/text.h"
 
 namespace boresight::detail {
 namespace {
 
 constexpr size_t kRowsShown = 8;
-
-const char* name_of(Verdict verdict) {
-  constexpr const char* kNames[] = {"unclear", "better", "worse", "same"};
-  return kNames[static_cast<int>(verdict)];
-}
-
-void write_interval(JsonWriter& json, const std::optional<Interval>& interval) {
-  if (interval) {
-    json.begin_array().value(interval->low).value(interval->high).end_array();
-  } else {
-    json.raw("null");
-  }
-}
-
-void write_bootstrap(JsonWriter& json, const auto& result) {
-  json.key("bootstrap").begin_object();
-  json.key("unit").value(result.unit).key("units").value(result.units);
-  json.key("resamples").value(result.options.resamples);
-  json.key("confidence").value(result.options.confidence);
-  json.key("seed").value(result.options.seed).end_object();
-}
 
 std::string level_of(const BootstrapOptions& options) {
   return str("{:.6g}% interval", 100 * options.confidence);
@@ -76,13 +55,9 @@ std::string change_table(const std::string& heading, std::span<const Change> cha
 namespace boresight {
 
 std::string Intervals::to_json() const {
-  std::string members = scores.to_json();
-  members.pop_back();  // The object stays open.
   detail::JsonWriter json;
-  json.raw(members).key("interval").begin_object();
-  for (size_t i = 0; i < interval.size(); ++i)
-    detail::write_interval(json.key(scores.metrics[i].name), interval[i]);
-  detail::write_bootstrap(json.end_object(), *this);
+  detail::write_score_members(json.begin_object(), scores);
+  detail::write_members(json, *this);
   return json.end_object().take();
 }
 
@@ -112,41 +87,9 @@ std::string Comparison::summary() const {
 }
 
 std::string Comparison::to_json() const {
-  using namespace detail;
-  JsonWriter json;
-  const auto by_metric = [&](const char* key, const auto& write) {
-    json.key(key).begin_object();
-    for (const Change& change : metrics) {
-      json.key(change.name);
-      write(change);
-    }
-    json.end_object();
-  };
-  const auto begin_row = [&](const Change& change) {
-    json.begin_object().key("id").value(change.id).key("a").value(change.a);
-    json.key("b").value(change.b).key("difference").value(change.difference());
-  };
-  json.begin_object().key("protocol").value(protocol);
-  json.key("verdict").value(name_of(metrics.front().verdict)).key("summary").value(summary());
-  by_metric("a", [&](const Change& change) { json.value(change.a); });
-  by_metric("b", [&](const Change& change) { json.value(change.b); });
-  by_metric("difference", [&](const Change& change) { json.value(change.difference()); });
-  by_metric("interval", [&](const Change& change) { write_interval(json, change.interval); });
-  by_metric("verdicts", [&](const Change& change) { json.value(name_of(change.verdict)); });
-  json.key("class_measure").value(class_measure).key("classes").begin_array();
-  for (const Change& change : classes) {
-    begin_row(change);
-    json.key("name").value(change.name).key("verdict").value(name_of(change.verdict));
-    write_interval(json.key("interval"), change.interval);
-    json.end_object();
-  }
-  json.end_array().key("image_measure").value(image_measure).key("images").begin_array();
-  for (const Change& change : images) {
-    begin_row(change);
-    json.end_object();
-  }
-  write_bootstrap(json.end_array(), *this);
-  return json.key("warnings").array(warnings).end_object().take();
+  detail::JsonWriter json;
+  detail::write_members(json.begin_object(), *this);
+  return json.end_object().take();
 }
 
 std::string Comparison::table() const {

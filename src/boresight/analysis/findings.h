@@ -58,4 +58,10 @@ struct Findings {
 /// `images` may be empty.
 [[nodiscard]] Report report_of(const Findings& findings, const std::filesystem::path& images);
 
+/// Checks and scores the arguments of `report`. The findings live only while `use` runs.
+[[nodiscard]] Report with_findings(
+    const std::variant<std::filesystem::path, GroundTruth>& ground_truth,
+    const std::variant<std::filesystem::path, Detections>& results, const Settings& settings,
+    const ReportOptions& options, const std::function<Report(const Findings&)>& use);
+
 }  // namespace boresight::detail
