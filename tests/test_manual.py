@@ -118,6 +118,10 @@ def label_map_files(folder):
     put(folder, {name: FIXTURES / "segmentation" / source for name, source in files.items()})
 
 
+def dota_files(folder):
+    put(folder, {name: FIXTURES / "dota" / name for name in ("labelTxt", "results")})
+
+
 def tool_files(folder):
     yolo_files(folder)
     box = {"label": "cat", "points": [[1, 1], [9, 9]], "shape_type": "rectangle"}
@@ -148,10 +152,12 @@ STAND_INS = {
     "predict.md": [model_files],
     "protocols.md": [benchmark_files],
     "quantize.md": [model_files],
+    "rotated.md": [dota_files],
     "scoring.md": [coco_files],
     "segmentation.md": [label_map_files],
     "tracking.md": [tracking_files],
     "training.md": [run_files],
+    "ultralytics.md": [yolo_files],
 }
 
 

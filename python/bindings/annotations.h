@@ -33,7 +33,7 @@ void def_add(auto& bound, void (*take)(Self&, std::vector<detail::Table>)) {
       "add",
       [take](Self& self, nb::handle image_id, nb::handle boxes_xyxy, nb::handle boxes_xywh,
              nb::handle scores, nb::handle category_ids, nb::handle masks, nb::handle keypoints,
-             nb::handle track_ids) {
+             nb::handle track_ids, nb::handle rotated_boxes) {
         take(self, detections_tables(image_id, {boxes_xyxy,
                                                 boxes_xywh,
                                                 scores,
@@ -43,17 +43,20 @@ void def_add(auto& bound, void (*take)(Self&, std::vector<detail::Table>)) {
                                                 {},
                                                 {},
                                                 {},
-                                                track_ids}));
+                                                track_ids,
+                                                {},
+                                                rotated_boxes}));
       },
       "image_id"_a, nb::kw_only(), "boxes_xyxy"_a = nb::none(), "boxes_xywh"_a = nb::none(),
       "scores"_a = nb::none(), "category_ids"_a = nb::none(), "masks"_a = nb::none(),
-      "keypoints"_a = nb::none(), "track_ids"_a = nb::none(),
+      "keypoints"_a = nb::none(), "track_ids"_a = nb::none(), "rotated_boxes"_a = nb::none(),
       "Add one image's detections, as NumPy arrays, tensors, any DLPack arrays, or lists.\n\n"
       "For a batch, give a sequence of image ids. The other arguments then have an entry for each\n"
       "image, or are flat, with an image id for each detection. `masks` is [N, H, W], or a list "
       "of\n"
       "arrays, COCO RLE dicts or polygon lists. `keypoints` is [N, K, 3]. `track_ids` joins\nboxes "
-      "into tubes.");
+      "into tubes. `rotated_boxes` is [N, 4, 2] or [N, 8] corners, or [N, 5]: the centre,\nwidth, "
+      "height and radians.");
   bound.def(
       "add_joints",
       [take](Self& self, nb::handle sample_ids, nb::handle joints) {

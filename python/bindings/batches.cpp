@@ -13,6 +13,12 @@ size_t axes_of(nb::handle array, const char* name) {
   return is_given(array) ? host_array(array, name).ndim() : 0;
 }
 
+bool is_batch_of_rotated(nb::handle boxes) {
+  if (!is_given(boxes)) return false;
+  const HostArray array = host_array(boxes, "rotated_boxes");
+  return array.ndim() > 3 || (array.ndim() == 3 && array.shape(2) != 2);
+}
+
 // Whether the arguments have an entry for each image, not for each detection.
 bool is_nested(const RowArguments& rows) {
   if (!is_given(rows.scores)) return true;
@@ -30,7 +36,7 @@ bool is_nested(const RowArguments& rows) {
   if (scores.ndim() != 2 || scores.shape(1) != 1) return scores.ndim() > 1;
   // [N, 1] is a column, unless the shapes have an axis for the images too.
   return axes_of(rows.boxes_xyxy, "boxes_xyxy") > 2 || axes_of(rows.boxes_xywh, "boxes_xywh") > 2 ||
-         axes_of(rows.keypoints, "keypoints") > 3;
+         axes_of(rows.keypoints, "keypoints") > 3 || is_batch_of_rotated(rows.rotated_boxes);
 }
 
 Table detections_table(const Ids& ids, const RowArguments& rows) {
@@ -70,16 +76,19 @@ std::vector<Table> detections_tables(nb::handle image_id, const RowArguments& ro
                      nb::len(sequence), ids.size());
       return sequence[nb::int_(i)];
     };
-    tables.push_back(detections_table(std::array{ids[i]}, {entry(rows.boxes_xyxy, "boxes_xyxy"),
-                                                           entry(rows.boxes_xywh, "boxes_xywh"),
-                                                           entry(rows.scores, "scores"),
-                                                           entry(rows.category_ids, "category_ids"),
-                                                           entry(rows.masks, "masks"),
-                                                           entry(rows.keypoints, "keypoints"),
-                                                           {},
-                                                           {},
-                                                           {},
-                                                           entry(rows.track_ids, "track_ids")}));
+    tables.push_back(
+        detections_table(std::array{ids[i]}, {entry(rows.boxes_xyxy, "boxes_xyxy"),
+                                              entry(rows.boxes_xywh, "boxes_xywh"),
+                                              entry(rows.scores, "scores"),
+                                              entry(rows.category_ids, "category_ids"),
+                                              entry(rows.masks, "masks"),
+                                              entry(rows.keypoints, "keypoints"),
+                                              {},
+                                              {},
+                                              {},
+                                              entry(rows.track_ids, "track_ids"),
+                                              {},
+                                              entry(rows.rotated_boxes, "rotated_boxes")}));
   }
   return tables;
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include "boresight/core/text.h"
+#include "boresight/geometry/quad.h"
 
 namespace boresight::python {
 namespace {
@@ -33,6 +34,24 @@ std::vector<double> boxes_from(nb::handle object, const char* name) {
     fail("{} has the shape {}; it must be [N, 4]", name, shape_of(array));
   }
   return elements<double>(array, name);
+}
+
+// Always as corners, so that a wrong number of rows cannot pass for the other form.
+std::vector<double> rotated_boxes_from(nb::handle object) {
+  if (!is_given(object)) return {};
+  const HostArray array = host_array(object, "rotated_boxes");
+  std::vector<double> values = elements<double>(array, "rotated_boxes");
+  const bool points = array.ndim() == 3 && array.shape(1) == 4 && array.shape(2) == 2;
+  const size_t width = array.ndim() == 2 ? array.shape(1) : 0;
+  if (values.empty() || points || width == detail::kQuadNumbers) return values;
+  if (width != 5)
+    fail("rotated_boxes has the shape {}; it must be [N, 4, 2], [N, 8] or [N, 5]", shape_of(array));
+  std::vector<double> corners;
+  for (const double* v = values.data(); v != values.data() + values.size(); v += width) {
+    const detail::Quad quad = detail::quad_of({v[0], v[1], v[2], v[3], v[4]});
+    corners.insert(corners.end(), quad.begin(), quad.end());
+  }
+  return corners;
 }
 
 std::vector<double> keypoints_from(nb::handle object) {
@@ -130,7 +149,8 @@ OwnedInstances::OwnedInstances(const RowArguments& given)
       crowd_(column_from<uint8_t>(given.crowd, "crowd")),
       ignore_(column_from<uint8_t>(given.ignore, "ignore")),
       track_ids_(column_from<int64_t>(given.track_ids, "track_ids")),
-      difficulty_(column_from<int64_t>(given.difficulty, "difficulty")) {
+      difficulty_(column_from<int64_t>(given.difficulty, "difficulty")),
+      rotated_boxes_(rotated_boxes_from(given.rotated_boxes)) {
   if (is_given(given.masks)) add_masks(given.masks);
 }
 

@@ -11,7 +11,7 @@ namespace boresight::python {
 /// The keyword arguments that describe rows. Each is null or None if it was not given.
 struct RowArguments {
   nb::handle boxes_xyxy, boxes_xywh, scores, category_ids, masks, keypoints, areas, crowd, ignore;
-  nb::handle track_ids, difficulty;
+  nb::handle track_ids, difficulty, rotated_boxes;
 };
 
 /// From one id, a list of them, or an array of numbers or of strings.
@@ -32,8 +32,9 @@ class OwnedInstances {
   explicit OwnedInstances(const RowArguments& given);
 
   [[nodiscard]] Instances view() const {
-    return {boxes_xyxy_, boxes_xywh_, scores_, category_ids_.view(), masks_,     keypoints_,
-            areas_,      crowd_,      ignore_, track_ids_,           difficulty_};
+    return {boxes_xyxy_,   boxes_xywh_, scores_, category_ids_.view(), masks_,      keypoints_,
+            areas_,        crowd_,      ignore_, track_ids_,           difficulty_, {},
+            rotated_boxes_};
   }
 
  private:
@@ -46,6 +47,7 @@ class OwnedInstances {
   std::vector<Mask> masks_;
   std::vector<uint8_t> crowd_, ignore_;
   std::vector<int64_t> track_ids_, difficulty_;
+  std::vector<double> rotated_boxes_;
   // What masks_ points into.
   std::vector<nb::object> texts_;
   std::vector<HostArray> arrays_;

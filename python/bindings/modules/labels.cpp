@@ -202,7 +202,7 @@ void bind_labels(nb::module_& module) {
              nb::handle crowd, nb::handle ignore, double width, double height,
              const std::string& file_name, nb::handle track_ids, nb::handle difficulty,
              nb::handle negative, nb::handle partial, const std::string& video, double frame,
-             std::optional<double> crowd_index) {
+             std::optional<double> crowd_index, nb::handle rotated_boxes) {
             const OwnedInstances rows({boxes_xyxy,
                                        boxes_xywh,
                                        {},
@@ -213,7 +213,8 @@ void bind_labels(nb::module_& module) {
                                        crowd,
                                        ignore,
                                        track_ids,
-                                       difficulty});
+                                       difficulty,
+                                       rotated_boxes});
             self.add({image_id, image_side(width, "width"), image_side(height, "height"), file_name,
                       to_ids(negative, "neg_category_ids"),
                       to_ids(partial, "not_exhaustive_category_ids"), video, frame, crowd_index},
@@ -225,7 +226,7 @@ void bind_labels(nb::module_& module) {
           "height"_a = 0, "file_name"_a = "", "track_ids"_a = nb::none(),
           "difficulty"_a = nb::none(), "neg_category_ids"_a = nb::none(),
           "not_exhaustive_category_ids"_a = nb::none(), "video"_a = "", "frame"_a = 0,
-          "crowd_index"_a = nb::none(),
+          "crowd_index"_a = nb::none(), "rotated_boxes"_a = nb::none(),
           "Add an image and all of its objects. Areas are by default the masks', else the boxes'.")
       .def("add_joints", add_true_joints, "sample_ids"_a, "joints"_a, nb::kw_only(),
            "valid"_a = nb::none(),

@@ -24,7 +24,8 @@ struct FolderFormat {
   const char* name;
   void (*write)(Export&);
 };
-constexpr FolderFormat kFolderFormats[] = {{"yolo", export_yolo}, {"voc", export_voc}};
+constexpr FolderFormat kFolderFormats[] = {
+    {"yolo", export_yolo}, {"voc", export_voc}, {"dota", export_dota}};
 
 // Most tools want numbers for ids. Names such as 000139 become them, if all can and none collide.
 void number_images(Table& table) {

@@ -38,6 +38,9 @@ void export_yolo(Export& job);
 /// Results are only the Annotations.
 void export_voc(Export& job);
 
+/// labelTxt/ and images/, in a folder for each split if there are several. Results are Task1_*.txt.
+void export_dota(Export& job);
+
 // What these share.
 
 /// A distinct name for each of the table's categories, in text that any file can hold. It is empty

@@ -6,6 +6,7 @@
 #include "boresight/core/text.h"
 #include "boresight/dataset/align.h"
 #include "boresight/dataset/class_numbers.h"
+#include "boresight/labels/complete.h"
 
 namespace boresight::detail {
 namespace {
@@ -34,12 +35,13 @@ std::vector<std::pair<int64_t, uint32_t>> classes_on_objects(const Table& found,
   const RowGroups objects(truth.image, itself, itself.size());
   const RowGroups detections(found.image, in_truth, itself.size());
   std::vector<std::pair<int64_t, uint32_t>> pairs;
+  MaskCodec codec;
   for (size_t image = 0; image < itself.size(); ++image) {
     std::vector<uint32_t> rows(detections[image].begin(), detections[image].end());
     std::ranges::stable_sort(rows, std::greater(), [&](uint32_t row) { return found.score[row]; });
     rows.resize(std::min(rows.size(), kBestInImage));
     for (const uint32_t row : rows) {
-      const uint32_t object = object_under(found.xywh(row), truth, objects[image]);
+      const uint32_t object = object_under(shown_box(found, row, codec), truth, objects[image]);
       if (object != kNone)
         pairs.emplace_back(found.category_ids[found.category[row]].integer(),
                            truth.category[object]);

@@ -23,7 +23,8 @@ bool same_object(const Table& table, size_t a, size_t b) {
   return table.box[a] == table.box[b] && table.image[a] == table.image[b] &&
          table.category[a] == table.category[b] && table.area_of(a) == table.area_of(b) &&
          (table.track.empty() || table.track[a] == table.track[b]) &&
-         std::ranges::equal(table.pose(a), table.pose(b)) && same_mask(table, a, b);
+         std::ranges::equal(table.pose(a), table.pose(b)) &&
+         std::ranges::equal(table.quad_at(a), table.quad_at(b)) && same_mask(table, a, b);
 }
 
 // Finds the rows that repeat an earlier one, in a flat hash table.

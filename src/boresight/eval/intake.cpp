@@ -143,6 +143,11 @@ void reinterpret_boxes(Intake& in, const Truth& truth, const std::string& form, 
       }
       box = {box[0] * image.width, box[1] * image.height, box[2] * image.width,
              box[3] * image.height};
+      if (!in.table.quad_at(row).empty()) {
+        const Scale scale{static_cast<double>(image.width), static_cast<double>(image.height)};
+        in.table.quad[row] = scale.of_points(in.table.quad[row], 2, in.table.arena);
+        if (!in.table.area.empty()) in.table.area[row] *= scale.x * scale.y;
+      }
     }
     if (form == "cxcywh") box = {box[0] - box[2] / 2, box[1] - box[3] / 2, box[2], box[3]};
   }

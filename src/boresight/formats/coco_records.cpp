@@ -6,6 +6,7 @@
 #include "boresight/core/bytes.h"
 #include "boresight/core/text.h"
 #include "boresight/geometry/keypoints.h"
+#include "boresight/geometry/quad.h"
 
 namespace boresight::detail {
 namespace {
@@ -50,6 +51,21 @@ inline void require_finite(std::string_view name, std::span<const double> values
       fail("{} holds {}; every number must be finite. Has the model diverged?", name, value);
     }
   }
+}
+
+Quad read_quad(JsonScanner& json, bool corners, Column<double>& numbers) {
+  const char* const name = corners ? "poly" : "rbox";
+  numbers.clear();
+  json.numbers(name, numbers);
+  require_finite(name, numbers);
+  if (numbers.size() != (corners ? kQuadNumbers : 5)) {
+    fail("{} has {}; it needs {}", name, counted(numbers.size(), "number"),
+         corners ? "8: x and y of four corners" : "5: the centre, width, height and radians");
+  }
+  if (!corners) return quad_of({numbers[0], numbers[1], numbers[2], numbers[3], numbers[4]});
+  Quad quad;
+  std::copy_n(numbers.begin(), quad.size(), quad.begin());
+  return quad;
 }
 
 class TableBatch : public RecordBatch {
@@ -157,6 +173,7 @@ class AnnotationBatch : public TableBatch {
     }
     if (!record.has(kBox) || (truth_ && !record.has(kArea))) read_skipped_shapes(json, record);
     add(record);
+    if (record.has(kPoly) || record.has(kRbox)) add_quad(json, record);
     if ((record.given >> kTrack & ((1 << (kId - kTrack)) - 1)) != 0) add_other_fields(json, record);
   }
 
@@ -167,6 +184,9 @@ class AnnotationBatch : public TableBatch {
     kBox,
     kMask,
     kPose,
+    kPoly,
+    kRbox,
+    kObb,
     kScore,
     kTrack,
     kFileName,
@@ -193,6 +213,7 @@ class AnnotationBatch : public TableBatch {
     std::span<const double> pose;
     const char* skipped_mask = nullptr;
     const char* skipped_pose = nullptr;
+    const char *poly, *rect;
     uint64_t track;
     double frame;
     int difficulty;
@@ -203,10 +224,11 @@ class AnnotationBatch : public TableBatch {
   };
 
   static std::vector<std::string_view> keys(bool truth) {
-    std::vector<std::string_view> all = {"image_id",  "category_id", "bbox",       "segmentation",
-                                         "keypoints", "score",       "track_id",   "file_name",
-                                         "video",     "frame",       "difficulty", "id",
-                                         "area",      "iscrowd",     "ignore",     "num_keypoints"};
+    std::vector<std::string_view> all = {"image_id",  "category_id", "bbox",         "segmentation",
+                                         "keypoints", "poly",        "rbox",         "obb",
+                                         "score",     "track_id",    "file_name",    "video",
+                                         "frame",     "difficulty",  "id",           "area",
+                                         "iscrowd",   "ignore",      "num_keypoints"};
     if (!truth) all.resize(kFrame + 1);
     return all;
   }
@@ -234,6 +256,11 @@ class AnnotationBatch : public TableBatch {
         if (!reading_.keypoints) return skip(json, record.skipped_pose);
         record.pose = read_pose(json);
         return;
+      case kPoly:
+      case kRbox:
+      case kObb:
+        record.note(key == kPoly ? kPoly : kRbox);
+        return skip(json, key == kPoly ? record.poly : record.rect);
       case kScore:
         if (truth_) return json.skip_value();
         record.score = json.number("score");
@@ -305,6 +332,23 @@ class AnnotationBatch : public TableBatch {
       rows_.too_hard.resize(rows_.size(), 0);
       rows_.too_hard.back() = (1 << record.difficulty) - 1;
     }
+  }
+
+  // Ultralytics writes both "poly" and "rbox", and hotcoco calls the second "obb". Unless rotated
+  // boxes were asked for, these keys may be anything.
+  void add_quad(JsonScanner& json, const Record& record) {
+    const bool has_shape = record.has(kBox) || record.has(kMask) || !record.pose.empty();
+    if (!reading_.quads && !reading_.keeps_all() && has_shape) return;
+    const bool corners = record.has(kPoly);
+    const char* const end = std::exchange(json.at, corners ? record.poly : record.rect);
+    try {
+      const Quad quad = read_quad(json, corners, numbers_);
+      rows_.quad.resize(rows_.size(), {});
+      rows_.quad.back() = rows_.arena.copy<double>(quad);
+    } catch (const InvalidInput&) {
+      if (reading_.quads) throw;
+    }
+    json.at = end;
   }
 
   static void skip(JsonScanner& json, const char*& start) {

@@ -38,6 +38,7 @@ void write_shapes(JsonWriter& json, const Table& table, size_t row, bool with_bo
   if (with_box) json.key("bbox").array(std::array{box.x, box.y, box.w, box.h});
   if (table.has_mask(row)) write_segmentation(json, table.mask[row]);
   if (!table.pose(row).empty()) json.key("keypoints").array(table.pose(row));
+  if (!table.quad_at(row).empty()) json.key("poly").array(table.quad[row]);
   if (!table.track.empty() && table.track[row] != 0)
     json.key("track_id").value(table.track[row] - 1);
 }

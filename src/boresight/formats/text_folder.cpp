@@ -52,6 +52,7 @@ Table read_text_files(const std::filesystem::path& folder, const std::vector<std
   table.images.reserve(files.size());
   for (Table& part : parts) {
     table.append(part);
+    table.arena.absorb(std::move(part.arena));
     table.reserve(rows);
     table.warnings.insert(table.warnings.end(), part.warnings.begin(), part.warnings.end());
     part = {};

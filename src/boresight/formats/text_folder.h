@@ -10,7 +10,7 @@
 namespace boresight::detail {
 
 /// Calls `read(index, rows, part)` for each of `files`, on many threads, and joins the parts in the
-/// files' order. `read` may add images, categories, rows and warnings, but nothing in the arena.
+/// files' order. `read` may add images, categories, rows and warnings.
 [[nodiscard]] Table read_text_files(const std::filesystem::path& folder,
                                     const std::vector<std::string>& files, size_t threads,
                                     const std::function<void(size_t, TextRows&, Table&)>& read);

@@ -37,7 +37,14 @@ std::vector<uint32_t> chosen_ids(IdIndex& ids, std::vector<Info>& infos, const S
   std::vector<Id> unknown;
   std::set<uint32_t> seen;
   for (const Id& id : setting<std::vector<Id>>(settings, name)) {
-    const uint32_t index = ids.intern(as_in(ids, id));
+    Id meant = as_in(ids, id);
+    if constexpr (std::is_same_v<Info, CategoryInfo>) {
+      // A category may also be chosen by its name.
+      const auto named = std::ranges::find(infos, id.str(), &CategoryInfo::name);
+      if (id.is_text() && ids.find(meant) == kNone && named != infos.end())
+        meant = ids[named - infos.begin()];
+    }
+    const uint32_t index = ids.intern(meant);
     infos.resize(ids.size());
     if (!seen.insert(index).second) continue;
     if (!infos[index].listed) unknown.push_back(ids[index]);

@@ -6,6 +6,7 @@
 
 #include "boresight/core/file.h"
 #include "boresight/core/text.h"
+#include "boresight/formats/box_files.h"
 
 namespace boresight::detail {
 
@@ -23,7 +24,29 @@ double iou_threshold_from(const Settings& settings) {
 CocoReading reading_for(const ShapeKind& kind, size_t threads, bool masks_too) {
   return {.masks = masks_too || kind.column == ShapeColumn::kMask,
           .keypoints = kind.column == ShapeColumn::kKeypoints,
-          .threads = threads};
+          .threads = threads,
+          .quads = kind.column == ShapeColumn::kQuad};
+}
+
+SettingSpec image_set_setting() {
+  return {"image_set", SettingSpec::kPath, "Score only the images in this list, one on each line"};
+}
+
+void keep_image_set(Table& truth, const Settings& settings) {
+  const auto path = setting<std::string>(settings, "image_set");
+  if (path.empty()) return;
+  IdIndex chosen;
+  for (const std::string& name : read_name_list(path)) chosen.intern(name);
+  IdIndex known;
+  for (const Id& id : truth.image_ids.ids()) known.intern(id.str());
+  for (const Id& id : chosen.ids()) {
+    if (known.find(id) != kNone) continue;
+    fail("{}: image {} is not in {}; check that both are of the same year and split",
+         printable(path), show(id), truth.source);
+  }
+  truth.rename_images([&](const Id& id) {
+    return chosen.find(id.str()) == kNone ? std::nullopt : std::optional(id);
+  });
 }
 
 void forget_categories(Table& found) {

@@ -15,6 +15,10 @@ namespace boresight::detail {
 [[nodiscard]] CocoReading reading_for(const ShapeKind& kind, size_t threads,
                                       bool masks_too = false);
 
+/// The setting image_set, and what it does: drops the images that its file does not list.
+[[nodiscard]] SettingSpec image_set_setting();
+void keep_image_set(Table& truth, const Settings& settings);
+
 /// For benchmarks without classes: every detection takes part, whatever the model calls it.
 void forget_categories(Table& found);
 

@@ -75,7 +75,6 @@ class VocProtocol : public Protocol {
       : eleven_points_(eleven_points),
         rule_{.threshold = iou_threshold_from(settings),
               .strictly_above = !setting<bool>(settings, "match_at_threshold")},
-        image_set_(setting<std::string>(settings, "image_set")),
         settings_(settings) {}
 
   [[nodiscard]] Traits traits() const override { return {}; }
@@ -122,21 +121,7 @@ class VocProtocol : public Protocol {
     return check_pixels(truth);
   }
 
-  void prepare_truth(Table& truth) override {
-    if (image_set_.empty()) return;
-    IdIndex chosen;
-    for (const std::string& name : read_name_list(image_set_)) chosen.intern(name);
-    IdIndex known;
-    for (const Id& id : truth.image_ids.ids()) known.intern(id.str());
-    for (const Id& id : chosen.ids()) {
-      if (known.find(id) != kNone) continue;
-      fail("{}: image {} is not in {}; check that both are of the same year", printable(image_set_),
-           show(id), truth.source);
-    }
-    truth.rename_images([&](const Id& id) {
-      return chosen.find(id.str()) == kNone ? std::nullopt : std::optional(id);
-    });
-  }
+  void prepare_truth(Table& truth) override { keep_image_set(truth, settings_); }
 
   [[nodiscard]] std::unique_ptr<Matcher> matcher(const Truth& truth) const override {
     return std::make_unique<BoxMatcher>(truth, rule_);
@@ -166,7 +151,6 @@ class VocProtocol : public Protocol {
 
   bool eleven_points_;
   BoxRule rule_;
-  std::string image_set_;
   Settings settings_;
 };
 
@@ -174,8 +158,7 @@ class VocProtocol : public Protocol {
 
 void add_voc_protocols(std::vector<ProtocolSpec>& specs) {
   std::vector<SettingSpec> settings = {
-      {"image_set", SettingSpec::kPath,
-       "VOC: score only the images in this list, one on each line"},
+      image_set_setting(),
       {"match_at_threshold", SettingSpec::kFlag, "VOC: an IoU of exactly the threshold is a match"},
       iou_threshold_setting()};
   for (const SettingSpec& spec : file_settings()) settings.push_back(spec);

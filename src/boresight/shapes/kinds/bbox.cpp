@@ -1,4 +1,7 @@
 // Upright boxes, compared by COCO's IoU.
+#include "boresight/core/text.h"
+#include "boresight/geometry/quad.h"
+#include "boresight/labels/complete.h"
 #include "boresight/shapes/shape_kind.h"
 
 namespace boresight::detail {
@@ -51,6 +54,21 @@ class BoxSimilarity : public Similarity {
   std::vector<uint32_t> near_;
 };
 
+std::vector<std::string> check_upright(const ScoredObjects& truth, const Settings& /*settings*/) {
+  bool any_tilted = false;
+  for (size_t row = 0; row < truth.table.size(); ++row) {
+    const QuadView quad = row_quad(truth.table, row);
+    if (quad.empty()) return {};
+    any_tilted |= quad_area(quad) < 0.99 * box_from(quad_bounds(quad)).area();
+  }
+  if (!any_tilted) return {};
+  return {
+      str("{}: every object has four corners, as a rotated box has, but only their upright "
+          "bounds are scored. For the rotated boxes, pass `iou_type=\"obb\"`; or for DOTA's "
+          "rules, `protocol=\"dota\"`.",
+          truth.table.source)};
+}
+
 }  // namespace
 
 std::unique_ptr<Similarity> box_similarity(const Table& truth) {
@@ -61,7 +79,7 @@ ShapeKind bbox_kind() {
   return {
       .name = "bbox",
       .column = ShapeColumn::kBox,
-      .check = [](const ScoredObjects&, const Settings&) { return std::vector<std::string>(); },
+      .check = check_upright,
       .similarity = [](const Table& truth, const Settings&) { return box_similarity(truth); },
       .scale =
           [](Table& table, size_t row, Scale scale) {
