@@ -18,7 +18,8 @@ from benchmarks.harness import WORKLOADS, measure, print_row, race, report
 from benchmarks.workloads import five_calls, workload
 
 PEERS = {
-    "boundary": ["vernier", "ultrafast_pycocotools", "faster_coco_eval"],
+    # ultrafast-pycocotools 0.1.14 has Boundary AP too, but not the reference's numbers.
+    "boundary": ["vernier", "faster_coco_eval"],
     "crowdpose": ["ultrafast_pycocotools", "faster_coco_eval"],
 }
 SIGMAS = np.repeat([0.79, 0.72, 0.62, 1.07, 0.87, 0.89, 0.79], 2) / 10
@@ -82,18 +83,16 @@ def contender(engine: str, name: str, threads: int) -> Callable[[], Any]:
         make = partial(module.COCOeval_faster, boundary_cpu_count=threads, **poses)
         kind = "keypoints_crowd" if poses else name
         return lambda: five_calls(module.COCO, make, truth, results, kind).stats
-    if name == "boundary":
-        return lambda: five_calls(module.COCO, module.COCOeval, truth, results, name).stats
     return partial(crowdpose_by_bands, module, truth, results)
 
 
 def main(arguments: list[str]) -> None:
-    every = PEERS["boundary"]
+    every = sorted({peer for peers in PEERS.values() for peer in peers})
     parser = argparse.ArgumentParser(prog="./run bench variants", description=__doc__)
     parser.add_argument("--only", nargs="+", default=list(PEERS), choices=list(PEERS))
     parser.add_argument("--peers", nargs="+", default=every, choices=every)
     parser.add_argument("--threads", nargs="+", type=int, default=[1, 2])
-    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--runs", type=int, default=3)
     options = parser.parse_args(arguments)
     for name in options.only:
         files_of(name)

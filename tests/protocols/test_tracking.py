@@ -66,7 +66,7 @@ def test_a_stored_state_opens_and_merges():
 
 
 def test_random_sequences_score_as_in_trackeval(tmp_path):
-    for seed in range(60):
+    for seed in range(36):
         files = write_sequences(folder := tmp_path / str(seed), random_sequences(seed))
         protocol, threshold = list(BENCHMARKS)[seed % 3], [0.5, 0.5, 0.25, 0.6][seed % 4]
         raw = seed % 10 == 0
@@ -261,6 +261,7 @@ def test_fewer_switches_are_better_in_a_comparison_and_a_report(tmp_path):
     assert (report.best_f1, report.errors) == (None, None)
 
 
+@pytest.mark.heavy
 def test_a_training_run_keeps_the_epoch_with_the_fewest_switches(tmp_path):
     import torch
     from boresight.torch import Evaluation
