@@ -28,7 +28,7 @@ std::vector<CellWindow> cell_windows(int pixels, double extent) {
   for (int cell = 0; cell < Fingerprint::kSide; ++cell) {
     const double centre = (cell + 0.5) * step;
     CellWindow& window = windows[cell];
-    window.first = std::max(0, static_cast<int>(centre - radius + 0.5));
+    window.first = std::max(0, static_cast<int>(std::lround(centre - radius)));
     double total = 0;
     for (int i = window.first; i < pixels && i + 0.5 < centre + radius; ++i) {
       const double weight = (radius - std::abs(i + 0.5 - centre)) * std::min(1.0, extent - i);
