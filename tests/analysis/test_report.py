@@ -172,7 +172,7 @@ def test_images_that_cannot_be_shown_are_named(tmp_path):
     with pytest.raises(boresight.InvalidInput, match="no such folder"):
         boresight.report(*files, images=folder)
     folder.mkdir()
-    with pytest.raises(boresight.InvalidInput, match=r"images: there is no .*png.*--images"):
+    with pytest.raises(boresight.InvalidInput, match=r"images: there is no .*png.*`images`"):
         boresight.report(*files, images=folder)
 
     Image.new("RGB", (640, 600)).save(folder / "0.png")

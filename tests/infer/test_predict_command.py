@@ -66,7 +66,7 @@ def test_a_class_count_that_differs_from_the_categories_is_refused(cells, datase
     truth["categories"].append({"id": 1, "name": "other"})
     dataset[1].write_text(json.dumps(truth))
     detector = Detector(cells, "yolox", threads=1)
-    with pytest.raises(InvalidInput, match=r"3 classes, but .*gt\.json has 4 .*--category-ids"):
+    with pytest.raises(InvalidInput, match=r"3 classes, but .*gt\.json has 4 .*`categories`"):
         detector.predict(dataset[0], gt=dataset[1])
     scores = detector.predict(dataset[0], gt=dataset[1], categories=tiny.CATEGORY_IDS).scores
     assert scores["AP"] == pytest.approx(1)

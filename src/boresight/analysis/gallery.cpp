@@ -7,14 +7,13 @@
 #include "boresight/core/text.h"
 #include "boresight/dataset/image_files.h"
 #include "boresight/image/codec.h"
-#include "boresight/image/resize.h"
-#include "boresight/io/base64.h"
+#include "boresight/image/embed.h"
 #include "boresight/shapes/shape_kind.h"
 
 namespace boresight::detail {
 namespace {
 
-constexpr double kLongestSide = 800;
+constexpr int kLongestSide = 800;
 constexpr uint32_t kMaskColumns = 320;
 
 // An SVG path of upright strokes, one for each run in every `step`-th column.
@@ -43,10 +42,7 @@ class PictureWriter {
 
   std::string write() {
     const auto [width, height] = pixels_.size;
-    const double scale = std::min(1.0, kLongestSide / std::max(width, height));
-    const auto scaled = [&](int side) { return std::max<int>(1, std::lround(side * scale)); };
-    const Image small = resize(pixels_, {scaled(width), scaled(height)}, Filter::kBicubic);
-    json_.begin_object().key("jpeg").value(encode_base64(encode_jpeg(small, 80)));
+    json_.begin_object().key("jpeg").value(jpeg_base64(pixels_, kLongestSide));
     json_.key("width").value(width).key("height").value(height).key("mask_step").value(step_);
 
     const auto& [objects, detections] = image_.contents;
@@ -127,7 +123,7 @@ void write_gallery(JsonWriter& json, const Findings& findings, const std::filesy
   json.end_array();
   if (problems.empty()) return;
   if (absent == findings.worst.size())
-    fail("{} Give --images the folder that the ground truth's file names start from", problems[0]);
+    fail("{} Give `images` the folder that the ground truth's file names start from", problems[0]);
   warnings.push_back(
       str("{} of the worst images cannot be shown. The first: {}", problems.size(), problems[0]));
 }

@@ -76,7 +76,7 @@ void ModelClasses::check_count(size_t classes) const {
   if (known_.empty() || classes == known_.size()) return;
   fail(
       "the model has {}, but {} {}. In the model's order, give each class's name with `names`, or "
-      "its id with --category-ids (categories=)",
+      "its id with `categories`",
       counted(classes, "class", "classes"), origin_,
       counted(known_.size(), "category", "categories"));
 }

@@ -51,9 +51,8 @@ std::vector<uint32_t> chosen_ids(IdIndex& ids, std::vector<Info>& infos, const S
     chosen.push_back(index);
   }
   if (unknown.empty()) return chosen;
-  const std::string problem =
-      str("{} ({}) has {} that {} does not list, such as {}", name, flag_of(name),
-          counted(unknown.size(), "id"), source, show(unknown[0]));
+  const std::string problem = str("`{}` has {} that {} does not list, such as {}", name,
+                                  counted(unknown.size(), "id"), source, show(unknown[0]));
   if (unknown.size() == chosen.size()) fail("{}; give ids from that ground truth", problem);
   catalog.warnings.push_back(problem + ".");
   return chosen;

@@ -17,7 +17,7 @@ SettingSpec iou_threshold_setting() {
 double iou_threshold_from(const Settings& settings) {
   const double threshold = setting(settings, "iou_threshold", 0.5);
   if (threshold < 0 || threshold > 1)
-    fail("iou_threshold (--iou-threshold) is {}; it must be from 0 to 1", threshold);
+    fail("`iou_threshold` is {}; it must be from 0 to 1", threshold);
   return threshold;
 }
 
