@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import shutil
 import sys
 import warnings
 from collections.abc import Callable
@@ -20,15 +21,24 @@ SIDES = "truth", "prediction"
 Work = Callable[[], Any]
 
 
+def semantic_maps(side: str) -> list[Any]:
+    """hotcoco and torchmetrics refuse a predicted 255, so those become class 0 for everyone."""
+    maps = [np.array(Image.open(path)) for path in sorted((SEMANTIC / side).iterdir())]
+    return maps if side == "truth" else [labels * (labels != 255) for labels in maps]
+
+
 def semantic_folders() -> list[Path]:
     """The shared set's eight pairs of files, over and over."""
     folders = [WORKLOADS / "semantic" / side for side in SIDES]
     for folder in folders:
         if not (folder / f"{IMAGES - 1}.png").exists():
             folder.mkdir(parents=True, exist_ok=True)
-            files = [path.read_bytes() for path in sorted((SEMANTIC / folder.name).iterdir())]
+            maps = semantic_maps(folder.name)
             for image in range(IMAGES):
-                (folder / f"{image}.png").write_bytes(files[image % len(files)])
+                if image < len(maps):
+                    Image.fromarray(maps[image]).save(folder / f"{image}.png")
+                else:
+                    shutil.copyfile(folder / f"{image % len(maps)}.png", folder / f"{image}.png")
     return folders
 
 
@@ -90,13 +100,12 @@ def torchmetrics_miou(pairs: Any) -> Work:
     torch, metrics = map(importlib.import_module, ("torch", "torchmetrics.classification"))
 
     def work() -> float:
-        # A last class takes the predicted 255s, which it would refuse.
-        counter = metrics.MulticlassConfusionMatrix(CLASSES + 1, 255, validate_args=False)
+        counter = metrics.MulticlassConfusionMatrix(CLASSES, 255, validate_args=False)
         for truth, prediction in pairs:
-            counter.update(torch.tensor(prediction).clamp(max=CLASSES), torch.tensor(truth))
+            counter.update(torch.tensor(prediction), torch.tensor(truth))
         matrix = counter.compute().double()
         both = matrix.diag()
-        return float((both / (matrix.sum(0) + matrix.sum(1) - both))[:CLASSES].nanmean())
+        return float((both / (matrix.sum(0) + matrix.sum(1) - both)).nanmean())
 
     return work
 
@@ -127,8 +136,8 @@ def semantic_from_files(engine: str, threads: int) -> Work:
 
 def semantic_from_arrays(engine: str, threads: int) -> Work:
     """64 pairs in memory take turns, so that none is still in the cache when it comes again."""
-    files = zip(*(sorted((SEMANTIC / side).iterdir()) for side in SIDES), strict=True)
-    held = [[np.array(Image.open(path)) for path in pair] for pair in 8 * list(files)]
+    given = list(zip(*map(semantic_maps, SIDES), strict=True))
+    held = [[labels.copy() for labels in pair] for pair in 8 * given]
     pairs = [held[image % len(held)] for image in range(IMAGES)]
     if engine == "torchmetrics":
         return torchmetrics_miou(pairs)
