@@ -43,8 +43,15 @@ size_t LabelMap::size() const {
   return count;
 }
 
+LabelRun* LabelMap::add_runs(size_t count) {
+  constexpr size_t kFirstRuns = 12000;  // Enough for most photographs, and too few for mmap.
+  if (runs.capacity() == 0) runs.reserve(std::min(size(), kFirstRuns));
+  runs.resize(runs.size() + count);
+  return runs.data() + runs.size() - count;
+}
+
 RowEncoder::RowEncoder(LabelMap& map, const LabelType& type)
-    : map_(map), type_(type), ends_(map.width()) {
+    : map_(map), type_(type), ends_(map.width() + kSpareRunEnds) {
   const auto choose = [&]<typename T>(char kind, T /*example*/) {
     if (type.kind == kind && type.size == sizeof(T)) append_ = &RowEncoder::append_as<T>;
   };
@@ -84,10 +91,9 @@ void RowEncoder::append_as(const uint8_t* rows, size_t count) {
   const size_t width = map_.width();
   for (; count > 0; --count, rows += width * sizeof(T)) {
     const size_t found = find_run_ends(rows, width, sizeof(T), ends_.data());
-    map_.runs.resize(map_.runs.size() + found);
-    LabelRun* const runs = map_.runs.data() + map_.runs.size() - found;
-    for (size_t i = 0; i < found; ++i)
-      runs[i] = {ends_[i], label_at(rows + (ends_[i] - 1) * sizeof(T))};
+    LabelRun* out = map_.add_runs(found);
+    for (const uint32_t end : std::span(ends_).first(found))
+      *out++ = {end, label_at(rows + (end - 1) * sizeof(T))};
   }
 }
 

@@ -42,6 +42,8 @@ struct LabelMap {
 
   [[nodiscard]] size_t width() const { return shape.back(); }
   [[nodiscard]] size_t size() const;
+  /// Appends `count` runs, for the caller to fill in.
+  [[nodiscard]] LabelRun* add_runs(size_t count);
   /// Turns a list with an entry for each axis from the order of storage into the user's, or back.
   template <typename T>
   [[nodiscard]] std::vector<T> reordered(const std::vector<T>& axes) const {
@@ -82,8 +84,10 @@ class RowEncoder {
   std::vector<uint32_t> ends_;
 };
 
-/// Writes the end of each run of equal items to `ends`, which has room for `count`, and returns
-/// how many there are. `count` is above 0, and `item_size` is 1, 2, 3, 4 or 8 bytes.
+inline constexpr size_t kSpareRunEnds = 4;
+
+/// Writes the end of each run of equal items to `ends`, and returns how many there are. `ends` has
+/// room for `count` + kSpareRunEnds. `count` is above 0, and `item_size` is 1, 2, 3, 4 or 8 bytes.
 size_t find_run_ends(const uint8_t* items, size_t count, size_t item_size, uint32_t* ends);
 
 }  // namespace boresight::detail

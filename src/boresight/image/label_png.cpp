@@ -13,6 +13,7 @@ namespace boresight::detail {
 namespace {
 
 constexpr size_t kMaxDeflateRatio = 1032;
+constexpr size_t kMaxKeptBuffer = size_t{8} << 20;
 enum PngColourType { kPngGrey = 0, kPngRgb = 2, kPngPalette = 3, kPngGreyAlpha = 4, kPngRgba = 6 };
 enum PngFilter { kFilterNone, kFilterSub, kFilterUp, kFilterAverage, kFilterPaeth };
 
@@ -81,7 +82,7 @@ uint32_t paeth_bytewise(uint32_t left, uint32_t up, uint32_t corner) {
 class RunUnfilter {
  public:
   RunUnfilter(uint32_t width, size_t pixel_size)
-      : width_(width), pixel_size_(pixel_size), ends_(width), row_(width + 1), above_(width + 1) {
+      : width_(width), pixel_size_(pixel_size), ends_(width + kSpareRunEnds), row_(width + 1), above_(width + 1) {
     row_[1] = {width, 0};
   }
 
@@ -109,14 +110,16 @@ class RunUnfilter {
   template <PngFilter kFilter>
   std::span<const PixelRun> unfilter(const uint8_t* filtered) {
     const uint32_t mask = UINT32_MAX >> (32 - 8 * pixel_size_);
+    const uint32_t width = width_;
+    const size_t pixel_size = pixel_size_;
     const uint32_t* filtered_end = ends_.data();
     const PixelRun* above = above_.data() + 1;
-    PixelRun* out = row_.data();  // The last run written. The first entry is a spare.
+    PixelRun* out = row_.data();  // The place of the open run. The first entry is a spare.
     uint32_t left = 0;
     uint32_t corner = 0;
-    for (uint32_t x = 0; x < width_;) {
+    for (uint32_t x = 0; x < width;) {
       uint32_t value = 0;
-      std::memcpy(&value, filtered + x * pixel_size_, 4);
+      std::memcpy(&value, filtered + x * pixel_size, 4);
       value &= mask;
       const uint32_t up = kFilter >= kFilterUp ? above->bytes : 0;
       uint32_t end = kFilter >= kFilterUp ? std::min(*filtered_end, above->end) : *filtered_end;
@@ -132,14 +135,15 @@ class RunUnfilter {
             add_bytewise(value, kFilter == kFilterSub ? left : paeth_bytewise(left, up, corner));
       }
       if (!is_steady) end = x + 1;
-      out += value != left || x == 0 ? 1 : 0;
-      *out = {end, value};
+      *out = {x, left};
+      out += ((value ^ left) | (x == 0 ? 1U : 0U)) != 0 ? 1 : 0;
       x = end;
       left = value;
       corner = up;
       filtered_end += *filtered_end == end ? 1 : 0;
       if constexpr (kFilter >= kFilterUp) above += above->end == end ? 1 : 0;
     }
+    *out = {width, left};
     return {row_.data() + 1, out + 1};
   }
 
@@ -179,13 +183,19 @@ class LabelPngDecoder {
     const auto passes = is_interlaced ? std::span<const PngPass>(kAdam7) : kWholeImage;
     size_t size = 0;
     for (const PngPass& pass : passes) size += height_of(pass) * (1 + row_size(pass));
-    const Column<uint8_t> filtered = inflated(size);
+    // A buffer of an ordinary size is kept, for faulting its pages in costs as much as inflating.
+    thread_local Column<uint8_t> kept;
+    Column<uint8_t> large;
+    Column<uint8_t>& filtered = size <= kMaxKeptBuffer ? kept : large;
+    inflate_into(filtered, size);
     const uint8_t* next = filtered.data();
     if (!is_interlaced && bits_ >= 8) {
+      const bool is_colour = labels_ == PngLabels::kColour;
+      const bool is_plain = is_colour ? type_ == kPngRgb : bits_ == 8;  // Its bytes are its label.
       for_each_row(passes[0], next, [&](size_t, std::span<const PixelRun> row) {
-        map_.runs.resize(map_.runs.size() + row.size());
-        LabelRun* out = map_.runs.data() + map_.runs.size() - row.size();
-        for (const PixelRun& run : row) *out++ = {run.end, label_of(run.bytes)};
+        LabelRun* out = map_.add_runs(row.size());
+        for (const PixelRun& run : row)
+          *out++ = {run.end, is_plain ? static_cast<int32_t>(run.bytes) : label_of(run.bytes)};
       });
       return std::move(map_);
     }
@@ -211,19 +221,19 @@ class LabelPngDecoder {
   }
 
   // zlib's two bytes of header and its checksum are passed over: the chunks have their own.
-  [[nodiscard]] Column<uint8_t> inflated(size_t size) const {
+  void inflate_into(Column<uint8_t>& bytes, size_t size) const {
     if (size / kMaxDeflateRatio > chunks_.packed.size())
       fail_png(map_.name, "it is too short for its size in pixels");
     const std::unique_ptr<libdeflate_decompressor, decltype(&libdeflate_free_decompressor)> engine(
         libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
     if (!engine) throw std::bad_alloc();
-    Column<uint8_t> bytes(size + 3);
+    bytes.clear();
+    bytes.resize(size + 3);
     std::fill_n(&bytes[size], 3, 0);
     if (libdeflate_deflate_decompress(engine.get(), chunks_.packed.data() + 2,
                                       chunks_.packed.size() - 2, bytes.data(), size,
                                       nullptr) != LIBDEFLATE_SUCCESS)
       fail_png(map_.name, "its pixels cannot be unpacked");
-    return bytes;
   }
 
   void for_each_row(const PngPass& pass, const uint8_t*& next, const auto& take) const {

@@ -75,11 +75,11 @@ ClassMapProtocol::ClassMapProtocol(const Settings& settings)
 std::vector<SettingSpec> ClassMapProtocol::settings_with(const std::vector<SettingSpec>& own) {
   std::vector<SettingSpec> specs = {
       {"classes", SettingSpec::kNumber,
-       "Label maps: how many classes there are, from 0 and with any background"},
+       "How many classes there are, from 0 and with any background"},
       {"truth_suffix", SettingSpec::kPath,
-       "Label maps: how the true files' names end, as in _gtFine_labelTrainIds"},
+       "How the true files' names end, as in _gtFine_labelTrainIds"},
       {"result_suffix", SettingSpec::kPath,
-       "Label maps: how the predicted files' names end, as in _leftImg8bit"}};
+       "How the predicted files' names end, as in _leftImg8bit"}};
   specs.insert(specs.end(), own.begin(), own.end());
   return specs;
 }

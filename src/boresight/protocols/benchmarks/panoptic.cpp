@@ -189,10 +189,10 @@ void add_panoptic_protocols(std::vector<ProtocolSpec>& specs) {
         {"dilation_ratio", SettingSpec::kNumber,
          "A boundary's width, as a share of the image's diagonal (default: 0.02)"},
         {"truth_dir", SettingSpec::kPath,
-         "Panoptic: the folder of the true PNGs (default: the JSON file's path without .json)"},
-        {"result_dir", SettingSpec::kPath, "Panoptic: likewise, of the predicted PNGs"},
-        {"things", SettingSpec::kIds, "Panoptic, from arrays: the categories that are things"},
-        {"stuff", SettingSpec::kIds, "Panoptic, from arrays: the categories that are stuff"}},
+         "The folder of the true PNGs (default: the JSON file's path without .json)"},
+        {"result_dir", SettingSpec::kPath, "The folder of the predicted PNGs, with the same default"},
+        {"things", SettingSpec::kIds, "From arrays: the categories that are things"},
+        {"stuff", SettingSpec::kIds, "From arrays: the categories that are stuff"}},
        [](const Settings& given) { return std::make_unique<PanopticProtocol>(given); },
        holds_panoptic_truth});
 }

@@ -169,9 +169,9 @@ void add_semantic_protocols(std::vector<ProtocolSpec>& specs) {
       {"semantic",
        ClassMapProtocol::settings_with(
            {{"ignore_label", SettingSpec::kNumber,
-             "Semantic: true pixels with this label are left out (default: 255)"},
+             "True pixels with this label are left out (default: 255)"},
             {"reduce_zero_label", SettingSpec::kFlag,
-             "Semantic: a true 0 is ignored and the other true labels are 1 too high, as in "
+             "A true 0 is ignored and the other true labels are 1 too high, as in "
              "ADE20K"}}),
        [](const Settings& given) { return std::make_unique<SemanticProtocol>(given); }});
 }
