@@ -80,6 +80,24 @@ def test_two_torchrun_nodes_stop_together_and_resume_exactly(tmp_path, start):
     assert list(map(output_of, nodes("stopped"))) == [whole, ""]
 
 
+def test_the_mean_teacher_survives_a_kill_and_runs_under_torchrun(tmp_path, start):
+    def script(name):
+        example = ROOT / "examples" / "train_segmentation.py"
+        return example, "--epochs", 3, "--steps", 3, "--out", tmp_path / name
+
+    whole = output_of(start(sys.executable, *script("whole")))
+    assert whole.startswith("best HD95 ")
+    killed = start(sys.executable, *script("killed"))
+    wait_for(killed, "epoch 2/")
+    killed.kill()
+    output_of(killed, -9)
+    assert output_of(start(sys.executable, *script("killed"))) == whole
+
+    launcher = sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"
+    meeting = "--master-addr=127.0.0.1", f"--master-port={free_port()}"
+    assert output_of(start(*launcher, *meeting, *script("ranks"))).startswith("best HD95 ")
+
+
 def test_the_cpp_example_trains_scores_and_resumes(tmp_path, start):
     library, program = ROOT / "build/release/lib", tmp_path / "train_boxes"
     source = ROOT / "examples/train_boxes.cpp"

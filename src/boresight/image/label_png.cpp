@@ -82,7 +82,11 @@ uint32_t paeth_bytewise(uint32_t left, uint32_t up, uint32_t corner) {
 class RunUnfilter {
  public:
   RunUnfilter(uint32_t width, size_t pixel_size)
-      : width_(width), pixel_size_(pixel_size), ends_(width + kSpareRunEnds), row_(width + 1), above_(width + 1) {
+      : width_(width),
+        pixel_size_(pixel_size),
+        ends_(width + kSpareRunEnds),
+        row_(width + 1),
+        above_(width + 1) {
     row_[1] = {width, 0};
   }
 

@@ -35,26 +35,30 @@ size_t run_ends_of(const uint8_t* items, size_t count, uint32_t* ends) {
     return bits;
   };
   uint32_t* out = ends;
-  // The first few are written whether they exist or not, for a branch on each would be mispredicted.
+  // The first few are written whether they exist or not, for a branch on each would be
+  // mispredicted.
   const auto take = [&](size_t first_item, uint64_t bits) HWY_ATTR {
     constexpr uint64_t kFirstBytes = [] {
       uint64_t mask = 0;
       for (size_t item = 0; item < kBlock / kItem; ++item) mask |= uint64_t{1} << item * kItem;
       return mask;
     }();
-    for (size_t spread = 1; spread < kItem; spread *= 2) bits |= bits >> std::min(spread, kItem - spread);
+    for (size_t spread = 1; spread < kItem; spread *= 2)
+      bits |= bits >> std::min(spread, kItem - spread);
     bits &= kFirstBytes;
     uint32_t* next = out;
     out += std::popcount(bits);
     do {
       HWY_UNROLL(4)
       for (size_t i = 0; i < (kItem == 1 ? kSpareRunEnds : 2); ++i, bits &= bits - 1)
-        *next++ = first_item + static_cast<uint32_t>(std::countr_zero(bits | kLastBit)) / uint32_t{kItem};
+        *next++ =
+            first_item + static_cast<uint32_t>(std::countr_zero(bits | kLastBit)) / uint32_t{kItem};
     } while (bits != 0);
   };
   const size_t bytes = count * kItem;
   size_t item = 1;
-  for (; item * kItem + kBlock <= bytes; item += kBlock / kItem) take(item, changes_at(item * kItem));
+  for (; item * kItem + kBlock <= bytes; item += kBlock / kItem)
+    take(item, changes_at(item * kItem));
   if (item > 1 && item < count) {
     take(item, changes_at(bytes - kBlock) >> (item * kItem + kBlock - bytes));
   } else {

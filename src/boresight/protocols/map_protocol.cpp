@@ -73,13 +73,12 @@ ClassMapProtocol::ClassMapProtocol(const Settings& settings)
 }
 
 std::vector<SettingSpec> ClassMapProtocol::settings_with(const std::vector<SettingSpec>& own) {
-  std::vector<SettingSpec> specs = {
-      {"classes", SettingSpec::kNumber,
-       "How many classes there are, from 0 and with any background"},
-      {"truth_suffix", SettingSpec::kPath,
-       "How the true files' names end, as in _gtFine_labelTrainIds"},
-      {"result_suffix", SettingSpec::kPath,
-       "How the predicted files' names end, as in _leftImg8bit"}};
+  std::vector<SettingSpec> specs = {{"classes", SettingSpec::kNumber,
+                                     "How many classes there are, from 0 and with any background"},
+                                    {"truth_suffix", SettingSpec::kPath,
+                                     "How the true files' names end, as in _gtFine_labelTrainIds"},
+                                    {"result_suffix", SettingSpec::kPath,
+                                     "How the predicted files' names end, as in _leftImg8bit"}};
   specs.insert(specs.end(), own.begin(), own.end());
   return specs;
 }

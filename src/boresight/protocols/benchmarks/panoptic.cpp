@@ -183,18 +183,18 @@ class PanopticProtocol : public MapProtocol {
 }  // namespace
 
 void add_panoptic_protocols(std::vector<ProtocolSpec>& specs) {
-  specs.push_back(
-      {"panoptic",
-       {{"iou_type", SettingSpec::kText, "What is compared", {"segm", "boundary"}},
-        {"dilation_ratio", SettingSpec::kNumber,
-         "A boundary's width, as a share of the image's diagonal (default: 0.02)"},
-        {"truth_dir", SettingSpec::kPath,
-         "The folder of the true PNGs (default: the JSON file's path without .json)"},
-        {"result_dir", SettingSpec::kPath, "The folder of the predicted PNGs, with the same default"},
-        {"things", SettingSpec::kIds, "From arrays: the categories that are things"},
-        {"stuff", SettingSpec::kIds, "From arrays: the categories that are stuff"}},
-       [](const Settings& given) { return std::make_unique<PanopticProtocol>(given); },
-       holds_panoptic_truth});
+  specs.push_back({"panoptic",
+                   {{"iou_type", SettingSpec::kText, "What is compared", {"segm", "boundary"}},
+                    {"dilation_ratio", SettingSpec::kNumber,
+                     "A boundary's width, as a share of the image's diagonal (default: 0.02)"},
+                    {"truth_dir", SettingSpec::kPath,
+                     "The folder of the true PNGs (default: the JSON file's path without .json)"},
+                    {"result_dir", SettingSpec::kPath,
+                     "The folder of the predicted PNGs, with the same default"},
+                    {"things", SettingSpec::kIds, "From arrays: the categories that are things"},
+                    {"stuff", SettingSpec::kIds, "From arrays: the categories that are stuff"}},
+                   [](const Settings& given) { return std::make_unique<PanopticProtocol>(given); },
+                   holds_panoptic_truth});
 }
 
 }  // namespace boresight::detail
