@@ -1,6 +1,5 @@
 """What the protocols of label maps share with all others: shards, ranks, intervals and reports."""
 
-import json
 import pickle
 
 import numpy as np
@@ -35,8 +34,7 @@ def test_shards_merge_to_the_same_bits(protocol, tmp_path):
     states = [tmp_path / f"{shard}.state" for shard in range(2)]
     for shard, state in enumerate(states):
         cli(*command, "--shard", f"{shard}/2", "--save-state", state, "--threads", shard + 1)
-    whole = boresight.evaluate(*files_of(protocol), protocol=protocol)
-    assert cli_json("merge", *states[::-1]) == json.loads(whole.to_json())
+    assert cli_json("merge", *states[::-1]) == cli_json(*command)
     assert "missing" in cli("merge", states[0], status=2).stderr
 
 
