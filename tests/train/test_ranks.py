@@ -84,7 +84,7 @@ def test_the_saved_best_model_gives_the_logged_score(tmp_path, scored):
     assert toy.evaluation()(model)["AP"] == first[0] > 0
 
 
-@pytest.mark.parametrize("mode", ["train", "eval"])
+@pytest.mark.parametrize("mode", ["train", pytest.param("eval", marks=pytest.mark.heavy)])
 @pytest.mark.parametrize("target", ["rank", pytest.param("group", marks=pytest.mark.heavy)])
 def test_a_signal_makes_all_ranks_save_one_step_and_exit_75(tmp_path, mode, target):
     def signal_once(job, event):

@@ -62,7 +62,10 @@ def saved(folder):
 
 @pytest.mark.parametrize(
     ("kind", "sharded_ema"),
-    [("zero", False), ("fsdp", False), pytest.param("fsdp", True, marks=pytest.mark.heavy)],
+    [
+        ("zero", False),
+        *(pytest.param("fsdp", ema, marks=pytest.mark.heavy) for ema in (False, True)),
+    ],
 )
 def test_sharded_training_resumes_exactly_and_on_other_numbers_of_ranks(
     tmp_path, kind, sharded_ema
