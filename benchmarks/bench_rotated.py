@@ -105,7 +105,7 @@ def main(arguments: list[str]) -> None:
             }
             results = list(race(contenders, options.runs).values())
             mine, theirs, _ = results
-            # AP, AP50 and AP75. hotcoco sizes a detection by its upright bounds.
+            # AP, AP50 and AP75, which no rule for sizing a detection affects.
             if not np.allclose(mine.value[:3], theirs.value[:3], rtol=0, atol=1e-9):
                 raise SystemExit(f"{name}: we give {mine.value}, but hotcoco {theirs.value}")
             cells = [f"{1000 * one.seconds:.0f} ms, {one.peak_mib:.0f} MiB" for one in results]
