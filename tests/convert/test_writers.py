@@ -195,3 +195,11 @@ def test_results_without_a_shape_are_refused(tmp_path):
     result = cli("convert", tmp_path / "dt.json", tmp_path / "out.json", status=2)
     assert "record 1" in result.stderr and "bbox" in result.stderr
     assert not (tmp_path / "out.json").exists()
+
+
+def test_a_rotated_box_keeps_its_four_corners_inside_the_image(tmp_path):
+    corners = [[100, -5, 140, 40, 100, 80, 60, 40]]
+    gt = write_coco(tmp_path, [box(3, [60, -5, 80, 85], segmentation=corners)])
+    report = cli_json("convert", gt, tmp_path / "out", "--to", "yolo", "--shapes", "obb")
+    assert rows(tmp_path / "out/labels/train/p1.txt") == [[0, 0.5, 0, 0.7, 0.4, 0.5, 0.8, 0.3, 0.4]]
+    assert told(report, "clipped") and not any("Masks" in text for text in report["warnings"])

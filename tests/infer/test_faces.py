@@ -28,6 +28,7 @@ def test_the_pyramid_finds_each_face_once_and_counts_both_end_pixels(wider):
         np.testing.assert_allclose(found, np.add(faces, [0, 0, 1, 1]), atol=0.6)
 
 
+@pytest.mark.heavy
 def test_the_command_writes_a_tree_that_scores_as_it_printed(wider):
     model = tiny.write_onnx(wider / "m.onnx", size=None, classes=1)
     options = ["--preset", "yolox", "--scales", "0.1,0.125", "--mirror"]

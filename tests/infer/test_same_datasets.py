@@ -59,7 +59,14 @@ def lay_out(kind, root, images, gt):
 
 
 @pytest.mark.parametrize("moved", [False, pytest.param(True, marks=pytest.mark.heavy)])
-@pytest.mark.parametrize("kind", ["coco", "windows", "yolo", "voc", "labelme"])
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "yolo",
+        "voc",
+        *(pytest.param(kind, marks=pytest.mark.heavy) for kind in ("coco", "windows", "labelme")),
+    ],
+)
 def test_every_command_finds_each_images_own_picture(cells, dataset, tmp_path, kind, moved):
     gt, folder = lay_out(kind, tmp_path / "set", *dataset)
     if moved:
@@ -125,3 +132,25 @@ def test_no_file_is_passed_over_in_silence(cells, dataset, tmp_path):
     assert "4 pictures" in cli(*command, "--gt", gt).stderr
     picture.save(images / "e.gif")
     assert "e.gif" in cli(*command, status=2).stderr
+
+
+@pytest.mark.heavy
+def test_quantize_calibrates_on_one_split_and_scores_on_another(cells, dataset, tmp_path):
+    yolo, _ = lay_out("yolo", tmp_path / "set", *dataset)
+    (tmp_path / "set/images/train").mkdir()
+    (tmp_path / "set/labels/train").mkdir()
+    (tmp_path / "set/labels/train/20.txt").touch()
+    for seed in range(20, 25):
+        Image.fromarray(tiny.cell_picture(seed)[0]).save(tmp_path / f"set/images/train/{seed}.png")
+    yolo.write_text(yolo.read_text().replace("train: images/val", "train: images/train"))
+    options = {
+        "preset": "yolox",
+        "allow_slower": True,
+        "threads": 1,
+        "names": NAMES,
+        "split": "val",
+    }
+    report = boresight.quantize(cells, tmp_path / "q.onnx", calibrate=yolo, gt=yolo, **options)
+    assert report["calibration_images"] == 5 and report["float"]["metrics"]["AP"] == pytest.approx(
+        1
+    )

@@ -26,6 +26,7 @@ def ap_of(model, data):
     return detector.predict(data["images"], gt=data["gt"]).scores["AP"]
 
 
+@pytest.mark.heavy
 def test_boxes_and_scores_never_share_a_scale(data, tmp_path):
     from onnxruntime.quantization import CalibrationDataReader, quantize_static
 
@@ -50,6 +51,7 @@ def test_boxes_and_scores_never_share_a_scale(data, tmp_path):
     assert b[..., 4:].max() == 0
 
 
+@pytest.mark.heavy
 def test_no_pair_of_products_can_saturate_16_bits(model, data, tmp_path):
     quantize(model, tmp_path / "int8.onnx", data)
     int8 = onnx.load(tmp_path / "int8.onnx")
@@ -62,6 +64,7 @@ def test_no_pair_of_products_can_saturate_16_bits(model, data, tmp_path):
     assert {values[n.input[2]].dtype.name for n in activations} == {"uint8"}
 
 
+@pytest.mark.heavy
 def test_the_file_is_the_same_from_run_to_run_and_at_any_thread_count(model, data, tmp_path):
     quantize(model, tmp_path / "a.onnx", data)
     quantize(model, tmp_path / "b.onnx", data, threads=2)

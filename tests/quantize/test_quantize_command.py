@@ -42,6 +42,7 @@ def test_the_report_is_of_the_written_file_in_its_own_runtime(
         assert set() < set(report["cpu"]["features"]) <= set(info.read().split())
 
 
+@pytest.mark.heavy
 def test_the_table_has_the_figures_and_progress_goes_to_standard_error(model, data, tmp_path):
     result = cli(*arguments(model, tmp_path / "int8.onnx", data))
     rows = [line.split() for line in result.stdout.splitlines()]
@@ -51,6 +52,7 @@ def test_the_table_has_the_figures_and_progress_goes_to_standard_error(model, da
     assert "Trial 1:" in result.stderr
 
 
+@pytest.mark.heavy
 def test_a_loss_over_budget_exits_with_1_and_writes_nothing(data, tmp_path, monkeypatch):
     # A range from dim images turns all of a washed-out one grey, which the search cannot know.
     changed = {}

@@ -70,6 +70,7 @@ def blank(model):
 
 
 @pytest.mark.parametrize("kind", [Traps, UntraceableTraps])
+@pytest.mark.heavy
 def test_harmful_and_untraceable_modules_stay_in_float(data, tmp_path, kind):
     model, out = kind().train(), tmp_path / "int8.pt"
     report = quantize(model, out, data)
@@ -85,6 +86,7 @@ def test_harmful_and_untraceable_modules_stay_in_float(data, tmp_path, kind):
     assert int8.get_submodule("body.2.0").weight().int_repr().abs().max() <= 64
 
 
+@pytest.mark.heavy
 def test_replaced_activations_fuse_and_chosen_modules_stay_in_float(data, tmp_path):
     model, out, swap = Traps(), tmp_path / "int8.pt", {nn.SiLU: nn.ReLU}
     chosen = ["stem", "loud", model.narrow, model.body[0], Head]
@@ -95,12 +97,14 @@ def test_replaced_activations_fuse_and_chosen_modules_stay_in_float(data, tmp_pa
     assert ap_of(int8, data) == pytest.approx(1)
 
 
+@pytest.mark.heavy
 def test_a_model_with_other_activations_cannot_load_the_file(data, tmp_path):
     quantize(Traps(), tmp_path / "int8.pt", data, replace={nn.SiLU: nn.ReLU}, keep_float="stem")
     with pytest.raises(boresight.InvalidInput, match="replace them first"):
         boresight.load_int8(Traps(), tmp_path / "int8.pt")
 
 
+@pytest.mark.heavy
 def test_what_a_replacement_costs_counts_against_the_budget(data, tmp_path):
     with pytest.raises(boresight.AccuracyLost, match="was not written") as caught:
         quantize(Traps(), tmp_path / "int8.pt", data, replace={nn.SiLU: nn.Softmax2d})
