@@ -262,4 +262,6 @@ def test_the_page_never_replaces_an_input_and_a_missing_dataset_is_an_error(yolo
         with pytest.raises(boresight.InvalidInput):
             boresight.check(yolo, out=yolo / name)
         assert (yolo / name).read_bytes() == before
+    with pytest.raises(boresight.InvalidInput, match=r"`out` cannot write a \.pdf"):
+        boresight.check(yolo, out=yolo / "page.pdf")
     assert "absent.yaml" in cli("check", yolo / "absent.yaml", status=2).stderr

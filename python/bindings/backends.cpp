@@ -62,7 +62,7 @@ class PythonBackend : public Backend {
     const Locked locked;
     nb::list arrays;
     for (const Tensor& input : inputs) arrays.append(to_typed_view(input));
-    return to_tensors(run_(*arrays));
+    return to_tensors(call_with(run_, nb::tuple(arrays)));
   }
 
  private:

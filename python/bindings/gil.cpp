@@ -45,6 +45,13 @@ void halt_if_abandoned() {
   for (;;) pause();
 }
 
+nanobind::object call_with(nanobind::handle function, const nanobind::tuple& arguments) {
+  const Locked locked;
+  PyObject* const result = PyObject_Call(function.ptr(), arguments.ptr(), nullptr);
+  if (result == nullptr) throw nanobind::python_error();
+  return nanobind::steal(result);
+}
+
 void raise_pending_signal() {
   const Locked locked;
   if (PyErr_CheckSignals() != 0) throw nanobind::python_error();

@@ -15,6 +15,10 @@ void halt_if_abandoned();
 
 void raise_pending_signal();
 
+/// Calls `function`. If Python ends the thread meanwhile, it halts before the caller's objects are
+/// freed without the GIL.
+nanobind::object call_with(nanobind::handle function, const nanobind::tuple& arguments);
+
 /// Holds the GIL for its scope.
 class Locked {
   struct Entry {

@@ -14,6 +14,7 @@ PROTOCOLS = {
     "ava-slowfast": "video",
     "coco": "image",
     "crowdpose": "image",
+    "dota": "image",
     "frames": "video",
     "frames-act": "video",
     "lvis": "image",
@@ -21,11 +22,19 @@ PROTOCOLS = {
     "pose3d": "image",
     "recall": "image",
     "tubes": "video",
+    "ultralytics": "image",
+    "ultralytics-8.3": "image",
     "voc": "image",
     "voc07": "image",
     "widerface": "image",
 }
 UNITS = 30
+
+
+def shapes(protocol, boxes):
+    if protocol == "dota":
+        return {"rotated_boxes": boxes[:, [0, 1, 2, 1, 2, 3, 0, 3]]}
+    return {"boxes_xyxy": boxes}
 
 
 def scored(protocol, drawn, noise):
@@ -63,11 +72,11 @@ def scored(protocol, drawn, noise):
                 found.append((name, {"boxes_xyxy": guesses, "scores": [1, 1], **people}))
                 continue
             labels = [1, 1] if protocol == "widerface" else [1, 2]
-            truth.add(name, boxes_xyxy=boxes, category_ids=labels)
+            truth.add(name, **shapes(protocol, boxes), category_ids=labels)
             guesses = np.tile(boxes, (2, 1)) + random.uniform(-noise, noise, (4, 4))
             scores = np.sort(random.random(4))[::-1]
             found.append(
-                (name, {"boxes_xyxy": guesses, "category_ids": labels * 2, "scores": scores})
+                (name, {**shapes(protocol, guesses), "category_ids": labels * 2, "scores": scores})
             )
     evaluator = boresight.Evaluator(truth, protocol=protocol, threads=1)
     for name, keywords in found:
@@ -89,9 +98,10 @@ def close(values, protocol):
 def test_no_protocol_is_left_out():
     with pytest.raises(boresight.InvalidInput) as refusal:
         boresight.Evaluator(boresight.GroundTruth(), protocol="?")
-    listed = re.search(r"(?:[\w-]+, ){5,}[\w-]+", str(refusal.value))[0]
+    listed = re.search(r"(?:[\w.-]+, ){5,}[\w-]+", str(refusal.value))[0]
     of_label_maps = ["panoptic", "semantic", "surface"]  # tests/segmentation has these.
-    assert sorted(listed.split(", ")) == sorted([*PROTOCOLS, *of_label_maps, "mot15", "mot20"])
+    editions = ["dota-1.5", "mot15", "mot20"]
+    assert sorted(listed.split(", ")) == sorted([*PROTOCOLS, *of_label_maps, *editions])
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from analysis.simulated import coco, detect, detections, ground_truth, objects, records, save
 from PIL import Image
-from support import cli, cli_json, shared
+from support import FIXTURES, cli, cli_json, shared
 
 import boresight
 
@@ -182,3 +182,14 @@ def test_images_that_cannot_be_shown_are_named(tmp_path):
     report = boresight.report(*files, images=folder)
     assert report.html.count('"jpeg": ') == 1
     assert report.warnings[-1].startswith("4 of the worst images cannot be shown")
+
+
+def test_the_page_never_replaces_an_input(tmp_path):
+    truth, results = tmp_path / "gt.json", tmp_path / "dt.json"
+    for path in (truth, results):
+        path.write_bytes((FIXTURES / "cases/baseline_bbox" / path.name).read_bytes())
+    for path in (truth, results):
+        before = path.read_bytes()
+        with pytest.raises(boresight.InvalidInput, match="this is an input too"):
+            boresight.report(truth, results, out=path)
+        assert path.read_bytes() == before

@@ -93,3 +93,13 @@ def test_images_without_a_crowd_index_are_in_no_band():
     assert scores["AP"] > 0
     assert (scores["AP_easy"], scores.stats[-1]) == (None, -1)
     assert any("8 images have no crowdIndex" in warning for warning in scores.warnings)
+
+
+def test_more_people_than_the_cap_get_a_warning():
+    truth = boresight.GroundTruth()
+    boxes = [[10 * i, 0, 9, 9] for i in range(21)]
+    poses = np.ones((21, 14, 3))
+    truth.add(1, boxes_xywh=boxes, keypoints=poses, category_ids=[1] * 21, crowd_index=0.9)
+    evaluator = boresight.Evaluator(truth, protocol="crowdpose")
+    evaluator.add(1, keypoints=poses, scores=[1] * 21, category_ids=[1] * 21)
+    assert any("21 objects" in text and "only 20" in text for text in evaluator.compute().warnings)

@@ -54,7 +54,7 @@ def test_fail_under():
         ([PAIR[0]], "DT is required"),
         ([PAIR[0], "absent.json"], "absent.json: cannot open"),
         (PAIR[::-1], "give the ground truth first"),
-        ([*PAIR, "--iou-type", "mask"], "one of bbox, segm, keypoints"),
+        ([*PAIR, "--iou-type", "mask"], "one of bbox, boundary, keypoints, obb, segm"),
         ([*PAIR, "--iou-type", "segm"], "no object has a segmentation"),
         ([*PAIR, "--iou-type", "keypoints"], "there are no keypoints"),
         ([*PAIR, "--max-dets", "0"], "whole number from 1"),

@@ -215,7 +215,7 @@ def test_images_never_added(scene):
         ({"boxes_xyxy": None}, "give boxes_xyxy, boxes_xywh, masks, keypoints"),
         ({"boxes_xywh": np.ones((2, 4))}, "not both"),
         ({"category_ids": np.float32([1.5, 2])}, "whole number"),
-        ({"category_ids": None}, "--class-agnostic"),
+        ({"category_ids": None}, "`class_agnostic=True`"),
         ({"scores": ["high", "low"]}, "scores must be an array of real numbers"),
         ({"masks": np.full((2, 4, 4), 0.7)}, "threshold it"),
         ({"masks": np.ones((2, 4, 4), bool)}, r"the mask's size is \[4, 4\]"),

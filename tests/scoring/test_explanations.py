@@ -132,7 +132,7 @@ def to_yolo(box):
     [
         ("category_id", lambda i: i - 1, '`result_classes="index"`.', {"result_classes": "index"}),
         ("bbox", to_corners, '`result_boxes="xyxy"`', {"result_boxes": "xyxy"}),
-        ("bbox", to_yolo, "--normalised", {"normalised": True, "result_boxes": "cxcywh"}),
+        ("bbox", to_yolo, "`normalised=True`", {"normalised": True, "result_boxes": "cxcywh"}),
     ],
 )
 def test_misfits_are_scored_as_given_and_the_advice_works(tmp_path, key, spoil, advice, fix):

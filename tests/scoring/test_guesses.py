@@ -331,3 +331,14 @@ def test_faults_in_ground_truth_name_the_file_and_the_line(data, row, words):
     warning = one_warning(boresight.evaluate(labels, data.yolo("p", data.results)))
     assert "c.txt: line 3: " in warning
     assert words in warning
+
+
+def test_a_listed_folder_without_labels_holds_backgrounds(data):
+    root = data.yolo_truth().parents[1]
+    (root / "images/empty").mkdir()
+    shutil.copy(root / "images/val/c.JPG", root / "images/empty/sky.JPG")
+    names = f"names: {list(NAMES.values())}"
+    both = save(root / "both.yaml", f"val: [images/val, images/empty]\n{names}")
+    scores = data.check(both, data.yolo("p", data.results))
+    assert any("labels/empty does not exist" in note for note in scores.notes)
+    assert len(boresight.GroundTruth.read(both).image_ids) == len(data.stems) + 1

@@ -9,6 +9,8 @@
 #include "boresight/analysis/bootstrap.h"
 #include "boresight/analysis/members.h"
 #include "boresight/core/file.h"
+#include "boresight/core/input_guard.h"
+#include "boresight/image/picture_file.h"
 
 namespace boresight::python {
 
@@ -59,6 +61,14 @@ void bind_analysis(nb::module_& module) {
     Report made;
     {
       const Unlocked unlocked;
+      if (out) {
+        detail::InputGuard inputs;
+        inputs.add_kind(detail::is_picture_file);
+        for (const auto* path : {std::get_if<0>(&ground_truth), std::get_if<0>(&results)}) {
+          if (path != nullptr) inputs.add(*path);
+        }
+        detail::require_output_file(*out, inputs);
+      }
       made = detail::with_findings(ground_truth, results, settings, options,
                                    [&](const detail::Findings& findings) {
                                      Report whole = report_of(findings, options.images);

@@ -26,7 +26,10 @@ void bind_check(nb::module_& module) {
           detail::InputGuard inputs;
           inputs.add_kind(detail::is_picture_file);
           for (const std::filesystem::path& path : paths) inputs.add(path);
-          if (out) detail::require_output_file(*out, inputs);
+          if (out) {
+            detail::require_output_file(*out, inputs);
+            detail::require_suffix(*out, "`out`", {".html", ".htm"});
+          }
           result = detail::check_dataset(paths, options);
           if (out) detail::write_file(*out, result.html());
         }

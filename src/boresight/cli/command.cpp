@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "boresight/core/input_guard.h"
 #include "boresight/core/text.h"
 
 namespace boresight::detail {
@@ -34,19 +35,8 @@ int64_t Invocation::integer(const std::string& name, int64_t fallback, int64_t l
 
 std::string Invocation::output(const std::string& name,
                                const std::vector<std::string>& suffixes) const {
-  constexpr std::string_view kFormats =
-      " .json .jsonl .ndjson .csv .tsv .txt .md .xml .yaml .yml .html .htm .pdf .svg .png .jpg "
-      ".jpeg"
-      " .xls .xlsx .parquet .npy .npz .mat .h5 .pkl .pickle .gz .bz2 .xz .zst .zip .tar .tgz"
-      " .onnx .mnn .pt .pth .pt2 .safetensors .tflite .engine ";
   std::string path = text(name);
-  std::string suffix = std::filesystem::path(path).extension().native();
-  for (char& c : suffix) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  if (kFormats.find(' ' + suffix + ' ') != kFormats.npos &&
-      std::ranges::count(suffixes, suffix) == 0) {
-    fail("{}: {} cannot write a {} file; {}", printable(path), name, suffix,
-         suffixes.empty() ? "name a folder" : "end the name in " + joined(suffixes, " or "));
-  }
+  require_suffix(path, name, suffixes);
   return path;
 }
 

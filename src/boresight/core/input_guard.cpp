@@ -68,4 +68,19 @@ void require_output_file(const std::filesystem::path& output, const InputGuard& 
   require_creatable(output);
 }
 
+void require_suffix(const std::filesystem::path& output, std::string_view option,
+                    const std::vector<std::string>& suffixes) {
+  constexpr std::string_view kFormats =
+      " .json .jsonl .ndjson .csv .tsv .txt .md .xml .yaml .yml .html .htm .pdf .svg .png .jpg"
+      " .jpeg .xls .xlsx .parquet .npy .npz .mat .h5 .pkl .pickle .gz .bz2 .xz .zst .zip .tar .tgz"
+      " .onnx .mnn .pt .pth .pt2 .safetensors .tflite .engine ";
+  std::string suffix = output.extension().native();
+  for (char& c : suffix) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  if (kFormats.find(' ' + suffix + ' ') == kFormats.npos ||
+      std::ranges::count(suffixes, suffix) > 0)
+    return;
+  fail("{}: {} cannot write a {} file; {}", printable(output.native()), option, suffix,
+       suffixes.empty() ? "name a folder" : "end the name in " + joined(suffixes, " or "));
+}
+
 }  // namespace boresight::detail

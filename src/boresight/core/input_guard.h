@@ -44,4 +44,9 @@ class InputGuard {
 /// work.
 void require_output_file(const std::filesystem::path& output, const InputGuard& inputs);
 
+/// Throws if `output` ends in a well-known suffix that is not among `suffixes`, which is empty for
+/// a folder. `option` is the flag or keyword that gave it.
+void require_suffix(const std::filesystem::path& output, std::string_view option,
+                    const std::vector<std::string>& suffixes);
+
 }  // namespace boresight::detail

@@ -138,6 +138,11 @@ class LayoutFinder {
           add_pictures(pictures, list_files(pictures, "", kAnyDepth));
         }
         const fs::path labels = sibling_tree(pictures, "images", "labels");
+        if (!is_there(labels) && (reading_.problems != nullptr || paths.items.size() > 1)) {
+          layout.notes.push_back(str("{} does not exist, so the pictures of {} have no objects.",
+                                     printable(labels.native()), printable(pictures.native())));
+          continue;
+        }
         add_labels(labels, list_files(labels, ".txt", kAnyDepth));
       }
     }

@@ -69,7 +69,7 @@ std::vector<std::string> check_pixels(const Truth& truth) {
 }
 
 void warn_about_cap(const Truth& truth, size_t cap, bool by_category,
-                    std::vector<std::string>& warnings) {
+                    std::vector<std::string>& warnings, std::string_view advice) {
   size_t crowded = 0;
   size_t most = 0;
   size_t fullest = 0;
@@ -88,9 +88,10 @@ void warn_about_cap(const Truth& truth, size_t cap, bool by_category,
   if (crowded == 0) return;
   warnings.push_back(
       str("{}: image {} has {} objects{}, but only {} detections count, so even a perfect model "
-          "misses some ({} like it). Raise `max_dets`.",
+          "misses some ({} like it). {}",
           truth.table.source, show(truth.catalog.images[fullest]), most,
-          by_category ? " of one category" : "", cap, counted(crowded, "image is", "images are")));
+          by_category ? " of one category" : "", cap, counted(crowded, "image is", "images are"),
+          advice));
 }
 
 std::string file_sample(const std::filesystem::path& path) {

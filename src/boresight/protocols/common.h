@@ -31,7 +31,8 @@ void forget_categories(Table& found);
 /// Adds a warning if an image has more objects to find than `cap` detections could: in one
 /// category if `by_category`, and otherwise in all.
 void warn_about_cap(const Truth& truth, size_t cap, bool by_category,
-                    std::vector<std::string>& warnings);
+                    std::vector<std::string>& warnings,
+                    std::string_view advice = "Raise `max_dets`.");
 
 /// The start and the end of a regular file, for recognising it. Empty for anything else.
 [[nodiscard]] std::string file_sample(const std::filesystem::path& path);

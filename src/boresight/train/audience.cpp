@@ -1,6 +1,7 @@
 #include "boresight/train/audience.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "boresight/core/text.h"
 

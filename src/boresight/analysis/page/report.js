@@ -30,6 +30,7 @@ const fixed = (value) => (value == null ? NOTHING : value.toFixed(Math.abs(value
 const brief = (value) => (value == null ? NOTHING : String(Number(value.toPrecision(4))));
 const wholeNumbers = new Intl.NumberFormat("en");
 const whole = (value) => (value == null ? NOTHING : wholeNumbers.format(value));
+const metric = (value) => (Number.isInteger(value) && value > 1 ? whole : fixed)(value); // Some are counts.
 const counted = (count, one, many = `${one}s`) => `${whole(count)} ${count === 1 ? one : many}`;
 const bar = (share) =>
   html("span", { class: "bar" }, html("i", { style: `width: ${100 * Math.min(share || 0, 1)}%` }));
@@ -57,7 +58,7 @@ function showHeadline() {
   if (classes.length > 1) facts.push(counted(classes.length, "class", "classes"));
   $("#subtitle").textContent = facts.join(" \u00b7 ");
   for (const [name, value] of Object.entries(report.metrics))
-    $("#metrics").append(html("div", {}, html("dt", {}, name), html("dd", {}, fixed(value))));
+    $("#metrics").append(html("div", {}, html("dt", {}, name), html("dd", {}, metric(value))));
   $("#warnings").hidden = report.warnings.length === 0;
   $("#warnings ul").append(...report.warnings.map((warning) => html("li", {}, warning)));
   $("footer").textContent = `Written by Boresight ${data.version}.`;

@@ -9,6 +9,7 @@
 #include "boresight/labels/complete.h"
 #include "boresight/metrics/grid_matcher.h"
 #include "boresight/metrics/grid_summary.h"
+#include "boresight/protocols/common.h"
 #include "boresight/protocols/registry.h"
 
 namespace boresight::detail {
@@ -92,6 +93,7 @@ class CrowdPoseProtocol : public Protocol {
 
   [[nodiscard]] std::vector<std::string> check(const Truth& truth) const override {
     std::vector<std::string> warnings = kind_.check(truth.scored(), poses_);
+    warn_about_cap(truth, grid_.caps.back(), true, warnings, "The reference has the same cap.");
     const size_t unbanded = std::ranges::count_if(
         truth.table_image, [&](uint32_t image) { return !truth.table.images[image].crowd_index; });
     if (unbanded > 0) {

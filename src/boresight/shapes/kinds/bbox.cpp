@@ -55,6 +55,8 @@ class BoxSimilarity : public Similarity {
 };
 
 std::vector<std::string> check_upright(const ScoredObjects& truth, const Settings& /*settings*/) {
+  // A file that states its own boxes beside its polygons means those boxes.
+  if (truth.table.quad.empty() && !truth.table.boxes_from_centres) return {};
   bool any_tilted = false;
   for (size_t row = 0; row < truth.table.size(); ++row) {
     const QuadView quad = row_quad(truth.table, row);

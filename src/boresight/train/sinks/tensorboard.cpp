@@ -3,6 +3,7 @@
 #include <array>
 #include <cmath>
 #include <cstdlib>
+#include <utility>
 
 #include "boresight/train/sinks/log_file.h"
 #include "boresight/train/sinks/protobuf.h"
