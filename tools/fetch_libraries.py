@@ -7,8 +7,10 @@ import asyncio
 import importlib.util
 import os
 import platform
+import shutil
 import subprocess
 import sys
+import tempfile
 import traceback
 from pathlib import Path
 
@@ -41,6 +43,32 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
     },
     "tools": {"ccache": ("4.14", "*")},
 }
+# FFmpeg is loaded at run time, and its structs differ between major versions. Only the headers of
+# each are kept, in include/ffmpegN.
+FFMPEG = {
+    "5.1.2": "lgpl_hd27bd3a_6",
+    "6.0.0": "lgpl_hff7ba3f_4",
+    "7.1.0": "lgpl_h75e67f5_602",
+    "8.0.1": "lgpl_h829103e_808",
+    "9.0.2": "lgpl_hb9c85af_800",
+}
+
+
+async def fetch_ffmpeg_headers(folder: Path) -> None:
+    import rattler
+
+    async def unpack(record: rattler.RepoDataRecord) -> None:
+        with tempfile.TemporaryDirectory() as prefix:
+            await rattler.install([record], target_prefix=prefix, show_progress=False)
+            headers = folder / "include" / f"ffmpeg{str(record.version).partition('.')[0]}"
+            shutil.copytree(Path(prefix, "include"), headers, dirs_exist_ok=True)
+
+    specs = [f"ffmpeg =={version} {build}" for version, build in FFMPEG.items()]
+    # The headers are the same on every platform.
+    (records,) = await rattler.Gateway().query(["conda-forge"], ["linux-64"], specs, False)
+    if len(records) != len(specs):
+        raise LookupError(f"conda-forge has only {[r.file_name for r in records]} of {specs}")
+    await asyncio.gather(*map(unpack, records))
 
 
 async def fetch(group: str, folder: Path) -> None:
@@ -60,11 +88,15 @@ async def fetch(group: str, folder: Path) -> None:
     await rattler.install(records, target_prefix=folder, show_progress=False)
     for library in folder.glob("lib/libonnxruntime*"):  # Or it would hide the user's own.
         library.unlink()
+    if group == "libraries":
+        await fetch_ffmpeg_headers(folder)
 
 
 def main() -> None:
     group, folder = sys.argv[1], Path(sys.argv[2]).resolve()
     stamp, wanted = folder / "pins.txt", repr(GROUPS[group])
+    if group == "libraries":
+        wanted += repr(FFMPEG)
     if stamp.exists() and stamp.read_text() == wanted:
         return
     if importlib.util.find_spec("rattler") is None:

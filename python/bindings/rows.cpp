@@ -130,6 +130,12 @@ Columns columns_of(const SidedRows& self) {
       return Id::from_number(detail::str("{}", table.images[i].frame));
     });
   }
+  if (std::ranges::any_of(table.images, [](const auto& image) { return image.time.has_value(); })) {
+    std::vector<double> times;
+    for (const uint32_t row : SharedTable::behind(self.rows).second)
+      times.push_back(table.images[table.image[row]].time.value_or(std::nan("")));
+    columns["time"] = as_column(std::move(times));
+  }
   if (!table.mask.empty()) columns["mask"] = masks_of(self);
   if (!table.keypoints.empty()) columns["keypoints"] = nb::list(viewed(rows.keypoints()));
   if (!table.quad.empty()) columns["rotated_box"] = nb::list(viewed(rows.rotated_boxes()));

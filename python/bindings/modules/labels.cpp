@@ -83,6 +83,7 @@ std::vector<Record> image_records(const Annotations& annotations) {
       record["video"] = from_id(image.video);
       record["frame"] = from_id(Id::from_number(detail::str("{}", image.frame)));
     }
+    if (image.time) record["time"] = *image.time;
     if (image.crowd_index) record["crowd_index"] = *image.crowd_index;
     records.push_back(nb::borrow<Record>(record));
   }

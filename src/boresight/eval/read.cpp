@@ -56,6 +56,7 @@ Table in_terms_of(Intake intake, const Truth& truth) {
     image.file_name = known.file_name;
     image.video = known.video;
     image.frame = known.frame;
+    image.time = known.time;
   }
   table.named_by_file = false;
   table.area.clear();  // How results are sized is for the Evaluator to say.

@@ -118,7 +118,9 @@ class ImageBatch : public TableBatch {
       if (key == 6) image.video = loose_text(json);
       if (key == 7) image.frame = number_if_any(json).value_or(0);
       if (key == 8) image.crowd_index = number_if_any(json);
+      if (key == 9) image.time = number_if_any(json);
     });
+    if (image.video.empty()) image.time.reset();
     if (!id) fail("there is no \"id\"; every image needs one");
     rows_.list_image(*id) = std::move(image);
   }
@@ -131,7 +133,7 @@ class ImageBatch : public TableBatch {
   }
 
   ObjectLayout layout_{{"id", "width", "height", "file_name", "neg_category_ids",
-                        "not_exhaustive_category_ids", "video", "frame", "crowdIndex"}};
+                        "not_exhaustive_category_ids", "video", "frame", "crowdIndex", "time"}};
 };
 
 class CategoryBatch : public TableBatch {
@@ -192,6 +194,7 @@ class AnnotationBatch : public TableBatch {
     kFileName,
     kVideo,
     kFrame,
+    kTime,
     kDifficulty,
     kId,
     kArea,
@@ -215,7 +218,7 @@ class AnnotationBatch : public TableBatch {
     const char* skipped_pose = nullptr;
     const char *poly, *rect;
     uint64_t track;
-    double frame;
+    double frame, time;
     int difficulty;
     const char *file_name, *video;
 
@@ -224,12 +227,12 @@ class AnnotationBatch : public TableBatch {
   };
 
   static std::vector<std::string_view> keys(bool truth) {
-    std::vector<std::string_view> all = {"image_id",  "category_id", "bbox",         "segmentation",
-                                         "keypoints", "poly",        "rbox",         "obb",
-                                         "score",     "track_id",    "file_name",    "video",
-                                         "frame",     "difficulty",  "id",           "area",
-                                         "iscrowd",   "ignore",      "num_keypoints"};
-    if (!truth) all.resize(kFrame + 1);
+    std::vector<std::string_view> all = {"image_id",  "category_id", "bbox",       "segmentation",
+                                         "keypoints", "poly",        "rbox",       "obb",
+                                         "score",     "track_id",    "file_name",  "video",
+                                         "frame",     "time",        "difficulty", "id",
+                                         "area",      "iscrowd",     "ignore",     "num_keypoints"};
+    if (!truth) all.resize(kTime + 1);
     return all;
   }
 
@@ -269,6 +272,7 @@ class AnnotationBatch : public TableBatch {
       case kFileName:
       case kVideo:
       case kFrame:
+      case kTime:
       case kDifficulty:
         return read_other_field(json, key, record);
       case kId: {
@@ -302,11 +306,13 @@ class AnnotationBatch : public TableBatch {
       return skip(json, key == kVideo ? record.video : record.file_name);
     }
     const std::optional<double> value = number_if_any(json);
-    record.note(key, key == kFrame ? value && std::isfinite(*value)
-                                   : is_count_below(value, key == kTrack ? 0x1p53 : 4));
+    record.note(key, key == kFrame || key == kTime
+                         ? value && std::isfinite(*value)
+                         : is_count_below(value, key == kTrack ? 0x1p53 : 4));
     if (!record.has(static_cast<Key>(key))) return;
     if (key == kTrack) record.track = static_cast<uint64_t>(*value);
     if (key == kFrame) record.frame = *value;
+    if (key == kTime) record.time = *value;
     if (key == kDifficulty) record.difficulty = static_cast<int>(*value);
   }
 
@@ -323,6 +329,7 @@ class AnnotationBatch : public TableBatch {
     if (record.has(kVideo) && record.has(kFrame) && image.video.empty()) {
       image.video = text_at(record.video);
       image.frame = record.frame;
+      if (record.has(kTime)) image.time = record.time;
     }
     if (record.has(kTrack)) {
       rows_.track.resize(rows_.size(), 0);

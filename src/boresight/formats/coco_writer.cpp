@@ -45,6 +45,7 @@ void write_shapes(JsonWriter& json, const Table& table, size_t row, bool with_bo
 
 void write_frame(JsonWriter& json, const ImageInfo& image) {
   if (!image.video.empty()) json.key("video").value(image.video).key("frame").value(image.frame);
+  if (image.time) json.key("time").value(*image.time);
 }
 
 void write_listings(JsonWriter& json, const Table& truth) {

@@ -49,7 +49,7 @@ std::vector<LabelledImage> Annotations::images() const {
     const detail::ImageInfo& image = table.images[i];
     images.push_back({table.image_ids[i], image.width, image.height, image.file_name,
                       image.absent_categories, image.partial_categories, image.video, image.frame,
-                      image.crowd_index});
+                      image.crowd_index, image.time});
   }
   return images;
 }
@@ -146,6 +146,7 @@ void GroundTruth::add(const LabelledImage& image, const Instances& objects) {
                     image.video,
                     image.frame};
   rows.images[0].crowd_index = image.crowd_index;
+  rows.images[0].time = image.time;
   for (size_t row = 0; row < rows.size(); ++row) {
     const Id category = rows.category_ids[rows.category[row]];
     if (Table::of(*this).category_ids.find(category) != detail::kNone) continue;

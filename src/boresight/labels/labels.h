@@ -102,6 +102,7 @@ struct LabelledImage {
   std::string video;                            ///< Empty unless the image is a frame.
   double frame = 0;                             ///< Its number in the video, or for AVA its second.
   std::optional<double> crowd_index;            ///< CrowdPose's crowdIndex.
+  std::optional<double> time;                   ///< Of a frame of a video file, in seconds.
 };
 
 struct Category {

@@ -31,6 +31,7 @@ void fill_in(ImageInfo& image, const ImageInfo& other) {
   if (!image.video.empty() || other.video.empty()) return;
   image.video = other.video;
   image.frame = other.frame;
+  image.time = other.time;
 }
 void fill_in(CategoryInfo& /*category*/, const CategoryInfo& /*other*/) {}
 

@@ -31,6 +31,7 @@ struct ImageInfo {
   std::string picture;     ///< The path of its picture, where the dataset's layout gives one.
   std::string label_file;  ///< The file that its rows came from, where each image has its own.
   std::optional<double> crowd_index;  ///< CrowdPose's crowdIndex.
+  std::optional<double> time;         ///< Of a frame of a video file, in seconds.
 };
 
 struct CategoryInfo {
