@@ -43,6 +43,10 @@ class PythonBackend : public Backend {
       inputs_.push_back(
           {.shape = shape.is_none() ? Backend::input_shape() : declared_shape(shape)});
     }
+    if (nb::dict given; nb::try_cast(nb::getattr(object, "metadata", nb::none()), given)) {
+      for (const auto [key, value] : given)
+        metadata_.emplace(nb::str(key).c_str(), nb::str(value).c_str());
+    }
     run_ = object.attr("run");
   }
   ~PythonBackend() override {
@@ -55,6 +59,7 @@ class PythonBackend : public Backend {
   }
   [[nodiscard]] std::vector<TensorInfo> declared_inputs() const override { return inputs_; }
   [[nodiscard]] std::string description() const override { return description_; }
+  [[nodiscard]] std::map<std::string, std::string> metadata() const override { return metadata_; }
   [[nodiscard]] std::vector<Tensor> run(const Tensor& input) override {
     return run_inputs(std::array{input.as(inputs_[0].type)});
   }
@@ -69,6 +74,7 @@ class PythonBackend : public Backend {
   nb::object run_;
   std::string description_;
   std::vector<TensorInfo> inputs_;
+  std::map<std::string, std::string> metadata_;
 };
 
 Tensor copied_tensor(std::string name, nb::handle object) {

@@ -6,9 +6,9 @@
 
 namespace boresight::python {
 
-/// From one of ours, or from any object with `run(batch)` and, optionally, `input_shape` and
-/// `description`. If it has `declared_inputs`, a list of (name, dtype, shape), `run` gets an array
-/// for each. Call it with the GIL. The result takes the GIL whenever it needs it.
+/// From one of ours, or from any object with `run(batch)` and, optionally, `input_shape`,
+/// `metadata` and `description`. If it has `declared_inputs`, a list of (name, dtype, shape), `run`
+/// gets an array for each. Call it with the GIL. The result takes the GIL whenever it needs it.
 [[nodiscard]] std::shared_ptr<Backend> to_backend(nb::handle object);
 
 /// From an array, a sequence of them or a mapping of names to them. The values are copied.

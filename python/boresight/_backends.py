@@ -15,10 +15,13 @@ from boresight import _core
 from boresight._errors import Error, InvalidInput
 
 StrPath: TypeAlias = str | os.PathLike[str]
+DeclaredInput: TypeAlias = tuple[str, str, list[int | None]]  # The name, the type and the shape.
 
 
 class Backend(Protocol):
-    """What runs a network. It may also have `input_shape`, such as (None, 3, 416, 416)."""
+    """What runs a network. It may also have `input_shape`, such as (None, 3, 416, 416); or
+    `declared_inputs`, if it takes several or another type; and `metadata`, as an ONNX file has.
+    """
 
     def run(self, batch: NDArray[np.float32]) -> Any:
         """From [batch, 3, height, width] to an array, a list of them, or a dict of them by name."""

@@ -1,9 +1,10 @@
 """Running a model on images."""
 
 import contextlib
+import functools
 import os
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,8 @@ from boresight._backends import StrPath, open_backend
 from boresight._communicator import Communicator
 from boresight._errors import InvalidInput
 from boresight.boxes import Boxes
+
+Decoder: TypeAlias = Callable[[list[NDArray[np.float32]], int, int], Any]
 
 
 def _pixels(image: Any) -> NDArray[np.uint8]:
@@ -29,25 +32,67 @@ def _is_path(image: Any) -> bool:
     return isinstance(image, str | os.PathLike)
 
 
+def _images(images: Iterable[Any], method: str) -> list[Any]:
+    if _is_path(images) or getattr(images, "ndim", 4) != 4:
+        raise InvalidInput(
+            f"{method} takes many images; for one, pass a list, or call detector(image)"
+        )
+    return [image if _is_path(image) else _pixels(image) for image in images]
+
+
+def _decoded_parts(decoder: Decoder, *arguments: Any) -> tuple[Any, ...]:
+    """What a user's decoder gives, as the bindings take it."""
+    found = decoder(*arguments)
+    shapes = "masks", "keypoints", "rotated_boxes"
+    if isinstance(found, tuple | list):
+        return found, None, None, None
+    if isinstance(found, Mapping) and "rotated_boxes" in found:
+        found = {"boxes_xyxy": np.zeros((len(found["rotated_boxes"]), 4)), **found}
+    if not isinstance(found, Mapping) or found.keys() - shapes != set(Boxes._fields):
+        raise InvalidInput(
+            "a decoder must return (boxes_xyxy, scores, labels), or a dict with those keys and "
+            f"any of {', '.join(shapes)}; not "
+            f"{list(found) if isinstance(found, Mapping) else type(found).__name__}"
+        )
+    arrays = (found.get(name) for name in shapes)
+    stacked = (np.asarray(array) if isinstance(array, list | tuple) else array for array in arrays)
+    return [found[name] for name in Boxes._fields], *stacked
+
+
 class Detector:
     """A model with its preprocessing, its output decoding and NMS.
 
     `model` is an ONNX, MNN or PyTorch file, a `torch.nn.Module`, or any object with `run(batch)`.
     The settings are the flags of `boresight predict`, such as min_score=0.3 or tile=640.
+    `preset` is needed only if the model does not tell what it is. For a model that no preset reads,
+    `decoder(outputs, width, height)` turns one image's outputs into (boxes_xyxy, scores, labels) in
+    the pixels of the input, or a dict of those and `masks`, `keypoints` or `rotated_boxes`.
     """
 
     def __init__(
         self,
         model: Any,
-        preset: str,
+        preset: str | None = None,
         *,
+        decoder: Decoder | None = None,
         backend: str | None = None,
         provider: str | None = None,
         threads: int = 0,
         **settings: Any,
     ) -> None:
         runner = open_backend(model, backend=backend, provider=provider, threads=threads)
-        self._native = _core.Detector(runner, {"preset": preset, **settings}, threads)
+        if decoder is not None and not callable(decoder):
+            raise TypeError(f"decoder must be a function, not {type(decoder).__name__}")
+        parts = None if decoder is None else functools.partial(_decoded_parts, decoder)
+        self._native = _core.Detector(runner, {"preset": preset, **settings}, threads, parts)
+
+    @property
+    def description(self) -> str:
+        """One line: the preset, why it was chosen, and the preprocessing."""
+        return self._native.description
+
+    def __repr__(self) -> str:
+        return f"<Detector: {self.description}>"
 
     def __call__(self, image: Any) -> Boxes:
         """The boxes in one image, best first. It is a path, or uint8 RGB, [height, width, 3]."""
@@ -55,10 +100,14 @@ class Detector:
 
     def detect(self, images: Iterable[Any]) -> list[Boxes]:
         """The boxes in each image. The work around the network overlaps it."""
-        if _is_path(images) or getattr(images, "ndim", 4) != 4:
-            raise InvalidInput("detect takes many images; for one, call detector(image)")
-        given = [image if _is_path(image) else _pixels(image) for image in images]
-        return [Boxes(*arrays) for arrays in self._native.detect(given)]
+        return [Boxes(*arrays) for arrays in self._native.detect(_images(images, "detect"))]
+
+    def detections(self, images: Iterable[Any]) -> _core.Detections:
+        """Likewise, with masks, keypoints or rotated boxes where the model has them.
+
+        An image's id is its place in `images`, and a category's id is the class's index.
+        """
+        return self._native.detections(_images(images, "detections"))
 
     def predict(
         self,

@@ -6,12 +6,13 @@ the quantizer are in the wheel's `_tools` extension, which does neither.
 
 import contextlib
 import ctypes
+import json
 import os
 import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boresight import _core
-from boresight._backends import StrPath, require
+from boresight._backends import DeclaredInput, StrPath, require
 from boresight._errors import Error, InvalidInput
 from boresight._files import require_readable
 
@@ -71,25 +72,26 @@ class MnnBackend:
             raise InvalidInput(f"this build of MNN has no provider {provider!r}; choose cpu")
         if not info:
             raise InvalidInput(f"{self._name}: MNN cannot load this as a model. {_last(printed)}")
-        if len(info["inputs"]) != 1:
-            raise InvalidInput(
-                f"{self._name}: the model has the inputs {info['inputNames']}; "
-                "export it with the image as its only one"
-            )
         self._outputs: list[str] = info["outputNames"]
-        self._format = info["inputs"][0].data_format
-        shape = list(info["inputs"][0].shape)
-        if self._format == mnn.expr.NHWC and len(shape) == 4:
-            shape = [shape[axis] for axis in (0, 3, 1, 2)]
-        self.input_shape = shape
+        self._formats = [given.data_format for given in info["inputs"]]
+        self.declared_inputs: list[DeclaredInput] = []
+        for name, given in zip(info["inputNames"], info["inputs"], strict=True):
+            shape = list(given.shape)
+            if given.data_format == mnn.expr.NHWC and len(shape) == 4:
+                shape = [shape[axis] for axis in (0, 3, 1, 2)]
+            dtype = {mnn.expr.int: "int32", mnn.expr.uint8: "uint8"}.get(given.dtype, "float32")
+            self.declared_inputs.append((name, dtype, shape))
+        shapes = [shape for _, _, shape in self.declared_inputs]
+        self.input_shape = next((shape for shape in shapes if len(shape) == 4), shapes[0])
+        self.metadata = _metadata_in(info.get("bizCode", "")) or _core.configs_beside(path)
         self.description = f"MNN {mnn.version()} ({provider})"
         self._tried: set[tuple[int, ...]] = set()
 
-    def run(self, batch: NDArray[np.float32]) -> dict[str, NDArray[Any]]:
+    def run(self, batch: NDArray[Any], *others: NDArray[Any]) -> dict[str, NDArray[Any]]:
         # It plans, and complains, when it meets a new shape.
         new = batch.shape not in self._tried
         with _captured() if new else contextlib.nullcontext(list[str]()) as printed:
-            outputs = self._forward(np.ascontiguousarray(batch, np.float32))
+            outputs = self._forward([batch, *others])
         if len(outputs) != len(self._outputs):
             raise Error(
                 f"{self._name}: MNN fails on an input of {list(batch.shape)}. {_last(printed)}"
@@ -97,15 +99,30 @@ class MnnBackend:
         self._tried.add(batch.shape)
         return dict(zip(self._outputs, outputs, strict=True))
 
-    def _forward(self, batch: NDArray[np.float32]) -> list[NDArray[Any]]:
+    def _forward(self, inputs: list[NDArray[Any]]) -> list[NDArray[Any]]:
         expr = self._mnn.expr
-        given = expr.convert(expr.const(batch, list(batch.shape), expr.NCHW), self._format)
+        types = {"float32": expr.float, "int32": expr.int, "uint8": expr.uint8}
+        arrays, given = [], []  # MNN may read the arrays in place.
+        for array, (_, dtype, _), form in zip(
+            inputs, self.declared_inputs, self._formats, strict=True
+        ):
+            arrays.append(np.ascontiguousarray(array, dtype))
+            value = expr.const(arrays[-1], list(array.shape), expr.NCHW, types[dtype])
+            given.append(expr.convert(value, form) if array.ndim == 4 else value)
         outputs = []
-        for output in self._net.onForward([given]):
+        for output in self._net.onForward(given):
             packed = output.data_format == expr.NC4HW4
             plain = expr.convert(output, expr.NCHW) if packed else output
             outputs.append(np.array(plain.read()))  # It reuses the memory.
         return outputs
+
+
+def _metadata_in(code: str) -> dict[str, str]:
+    """Ultralytics keeps its metadata as JSON in the file's "business code"."""
+    try:
+        return {key: str(value) for key, value in json.loads(code).items()}
+    except (ValueError, AttributeError):
+        return {}
 
 
 def _last(lines: Sequence[str]) -> str:
@@ -132,12 +149,13 @@ def run_tool(name: str, arguments: Sequence[StrPath], output: StrPath) -> str:
     return printed
 
 
-def convert(source: StrPath, target: StrPath) -> None:
-    """From ONNX to MNN. `target` is replaced whole or not at all."""
+def convert(source: StrPath, target: StrPath, metadata: Mapping[str, str] | None = None) -> None:
+    """From ONNX to MNN, which keeps `metadata`. `target` is replaced whole or not at all."""
     require_readable(source)
     target = Path(target).absolute()
     with tempfile.TemporaryDirectory(dir=target.parent) as folder:
         fresh = Path(folder, "model.mnn")
         files: list[StrPath] = ["--modelFile", Path(source).absolute(), "--MNNModel", fresh]
-        run_tool("mnnconvert", ["-f", "ONNX", *files, "--bizCode", "boresight"], fresh)
+        code = json.dumps(dict(metadata)) if metadata else "boresight"
+        run_tool("mnnconvert", ["-f", "ONNX", *files, "--bizCode", code], fresh)
         fresh.replace(target)

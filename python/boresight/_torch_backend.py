@@ -1,28 +1,30 @@
 """Running a PyTorch module."""
 
+import contextlib
+import inspect
 import itertools
 import os
 from typing import Any
 
-import numpy as np
 import torch
 from numpy.typing import NDArray
 
 from boresight import _core
-from boresight._backends import StrPath
+from boresight._backends import DeclaredInput, StrPath
 from boresight._errors import Error, InvalidInput
 from boresight._files import require_readable
+from boresight._torch_families import family_of
 
 
 class TorchBackend:
     """Runs in eval mode without gradients, and leaves each submodule in the mode that it had."""
 
-    input_shape: tuple[int | None, ...] | None = None
-
     def __init__(self, module: Any, device: str | None = None) -> None:
         # Its forward pass waits for all ranks, whose shares of the images differ.
         if isinstance(module, torch.nn.parallel.DistributedDataParallel):
             module = module.module
+        module, self.metadata, image_name, self._outputs = family_of(module)
+        self.declared_inputs = _module_inputs(module, image_name)
         try:
             self._module = module if device is None else module.to(torch.device(device))
         except (RuntimeError, AssertionError) as error:
@@ -39,14 +41,15 @@ class TorchBackend:
         if threads > 0:
             torch.set_num_threads(_core.thread_count(threads))
         advice = (
-            f"{os.fspath(path)}: this is no .pt2 file of torch.export.save with one input. For "
-            "weights or TorchScript, build the module in Python and pass it to boresight.Detector."
+            f"{os.fspath(path)}: this is no .pt2 file of torch.export.save whose inputs are "
+            "tensors. For weights or TorchScript, build the module in Python and pass it to "
+            "boresight.Detector."
         )
         if not os.fspath(path).endswith(".pt2"):
             raise InvalidInput(advice)
         try:
             program = torch.export.load(path)
-            shape = _input_shape(program)
+            inputs = _program_inputs(program)
         except Exception as error:
             raise InvalidInput(f"{advice} ({error})") from error
         try:
@@ -54,8 +57,9 @@ class TorchBackend:
             program = move_to_device_pass(program, torch.device(device))
         except (RuntimeError, AssertionError) as error:
             raise InvalidInput(f"PyTorch cannot run on {device!r}: {error}") from error
-        backend = _FileBackend(program.module(), device)
-        backend.input_shape = shape
+        backend = _FileBackend(program, device)
+        backend.declared_inputs = inputs
+        backend.metadata = _core.configs_beside(path)
         return backend
 
     def _placement(self) -> dict[str, Any]:
@@ -64,13 +68,21 @@ class TorchBackend:
                 return {"device": tensor.device, "dtype": tensor.dtype}
         return {"device": self._device or "cpu"}
 
-    def run(self, batch: NDArray[np.float32]) -> Any:
+    def _forward(self, inputs: list[Any]) -> Any:
+        return self._outputs(self._module(*inputs))
+
+    def run(self, batch: NDArray[Any], *others: NDArray[Any]) -> Any:
+        placement = self._placement()
+        inputs = [
+            tensor.to(**placement) if tensor.is_floating_point() else tensor.to(placement["device"])
+            for tensor in map(torch.from_numpy, (batch, *others))
+        ]
         training = [part for part in self._module.modules() if getattr(part, "training", False)]
         try:
             for part in training:
                 part.training = False
             with torch.no_grad():
-                return self._module(torch.from_numpy(batch).to(**self._placement()))
+                return self._forward(inputs)
         finally:
             for part in training:
                 part.training = True
@@ -79,16 +91,37 @@ class TorchBackend:
 class _FileBackend(TorchBackend):
     """A file's code is not the caller's, so its failure is bad input."""
 
-    def run(self, batch: NDArray[np.float32]) -> Any:
+    def __init__(self, program: Any, device: str) -> None:
+        super().__init__(program.module(), device)
+        self._arrange = program.call_spec.in_spec.unflatten
+
+    def _forward(self, inputs: list[Any]) -> Any:
+        arguments, keywords = self._arrange(inputs)
         try:
-            return super().run(batch)
+            return self._module(*arguments, **keywords)
         except (RuntimeError, AssertionError) as error:
             raise Error(
-                f"the model fails on an input of {list(batch.shape)}; check `size`. ({error})"
+                f"the model fails on an input of {list(inputs[0].shape)}; check `size`. ({error})"
             ) from error
 
 
-def _input_shape(program: Any) -> tuple[int | None, ...]:
-    (name,) = program.graph_signature.user_inputs
-    (node,) = (node for node in program.graph.nodes if node.name == name)
-    return tuple(size if isinstance(size, int) else None for size in node.meta["val"].shape)
+def _program_inputs(program: Any) -> list[DeclaredInput]:
+    examples = {node.name: node.meta.get("val") for node in program.graph.nodes}
+    inputs: list[DeclaredInput] = []
+    for name in program.graph_signature.user_inputs:
+        example = examples[name]
+        dtype = "float32" if example.is_floating_point() else str(example.dtype).split(".")[1]
+        sizes = [size if isinstance(size, int) else None for size in example.shape]
+        inputs.append((name, dtype, sizes))
+    return inputs
+
+
+def _module_inputs(module: Any, image_name: str) -> list[DeclaredInput]:
+    """The image, and after it those of the DETR family that `forward` cannot do without."""
+    usual: dict[str, list[int | None]] = {"pixel_mask": [None] * 3, "orig_target_sizes": [None, 2]}
+    inputs: list[DeclaredInput] = [(image_name, "float32", [None, 3, None, None])]
+    with contextlib.suppress(ValueError):  # A traced module has no signature.
+        for name, parameter in list(inspect.signature(module.forward).parameters.items())[1:]:
+            if name in usual and parameter.default is parameter.empty:
+                inputs.append((name, "int64", usual[name]))
+    return inputs

@@ -19,7 +19,7 @@ def detector(preset, **settings):
     ("preset", "settings", "placed", "order", "pad", "mean", "std"),
     [
         ("yolox", {}, (0, 0, 96, 46), -1, 114, 0, 1),
-        ("nanodet", {}, (0, 0, 96, 46), -1, 0, (103.53, 116.28, 123.675), (57.375, 57.12, 58.395)),
+        ("nanodet", {}, (0, 8, 96, 47), -1, 0, (103.53, 116.28, 123.675), (57.375, 57.12, 58.395)),
         ("ultraface", {}, (0, 0, 96, 64), 1, 0, 127, 128),
         ("yolov8", {}, (0, 8, 96, 47), 1, 114, 0, 255),
         (
@@ -176,7 +176,7 @@ def test_outputs_that_are_no_scores_or_boxes_are_refused(column, value, message)
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"preset": "yolo"}, "one of nanodet, ultraface, yolov8, yolox"),
+        ({"preset": "yolo"}, "one of detr, .*, yolox"),
         ({"threshold": 0.3}, 'no setting "threshold"; it takes .*min_score'),
         ({"min_score": 30}, "min_score.* from 0 to 1"),
         ({"std": 0}, "std"),

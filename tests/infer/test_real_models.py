@@ -23,9 +23,9 @@ def test_yolox_scores_as_its_reference_and_its_mnn_twin_likewise(tmp_path):
 
 
 @pytest.mark.heavy
-def test_nanodet_scores_as_its_reference():
+def test_nanodet_scores_as_its_authors_pipeline():
     model = shared("data/models/nanodet_m_320.onnx")
-    assert score(model, "nanodet") == pytest.approx(0.2256, abs=0.003)
+    assert score(model, "nanodet") == pytest.approx(0.2418, abs=0.003)
 
 
 @pytest.mark.heavy

@@ -1,4 +1,5 @@
 #include <nanobind/stl/array.h>
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/pair.h>
 
 #include "bindings/backends.h"
@@ -73,8 +74,35 @@ auto unlocked_result(const auto& work) {
 
 nb::tuple unlocked_boxes(const auto& work) { return box_arrays(unlocked_result(work)); }
 
-// Each image is a path, or an array that Python has checked.
-nb::list detect_images(const Detector& self, const nb::list& images) {
+// `function(outputs, width, height)` gives the triple of boxes, and then masks, keypoints and
+// rotated boxes, each an array or None.
+class PythonDecoder : public Decoder {
+ public:
+  explicit PythonDecoder(nb::handle function) : function_(nb::borrow(function)) {}
+  ~PythonDecoder() override {
+    const Locked locked;
+    function_.reset();
+  }
+
+  [[nodiscard]] Decoded decode(std::span<const Tensor> outputs, ImageSize input) const override {
+    const Locked locked;
+    nb::list arrays;
+    for (const Tensor& output : outputs) arrays.append(to_typed_view(output));
+    const nb::object parts =
+        call_with(function_, nb::make_tuple(arrays, input.width, input.height));
+    const auto shapes = [&](size_t i) {
+      const std::vector<Tensor> given = to_tensors(parts[i]);
+      return given.empty() ? Tensor() : given[0];
+    };
+    return {to_detections(parts[0]), shapes(1), shapes(2), shapes(3)};
+  }
+
+ private:
+  nb::object function_;
+};
+
+// Each image is a path, or an array that Python has checked. `run` gets their Feed.
+auto run_images(const nb::list& images, const auto& run) {
   std::vector<std::filesystem::path> files(images.size());
   std::vector<PackedPixels> arrays(images.size());
   std::vector<std::optional<ImageView>> views(images.size());
@@ -95,10 +123,21 @@ nb::list detect_images(const Detector& self, const nb::list& images) {
             detail::decode_into(detail::read_file(files[i]), files[i].native(), storage);
             return storage.view();
           }};
-  const auto all = unlocked_result([&] { return detail::Pipeline::of(self).boxes_in(feed); });
+  return unlocked_result([&] { return run(feed); });
+}
+
+nb::list detect_images(const Detector& self, const nb::list& images) {
+  const auto all = run_images(
+      images, [&](const detail::Feed& feed) { return detail::Pipeline::of(self).boxes_in(feed); });
   nb::list results;
   for (const auto& found : all) results.append(box_arrays(found));
   return results;
+}
+
+Detections detect_shapes(const Detector& self, const nb::list& images) {
+  return run_images(images, [&](const detail::Feed& feed) {
+    return detail::Pipeline::of(self).detections_in(feed);
+  });
 }
 
 Prediction predict_folder(const Detector& self, const std::filesystem::path& images,
@@ -147,6 +186,7 @@ nb::dict run_backend(const NativeBackend& self, nb::handle batch, const nb::args
 void bind_backends(nb::module_& module) {
   module.def("thread_count", &detail::runtime_thread_count, "threads"_a);
   module.def("backend_name", &detail::backend_name, "model"_a, "asked"_a);
+  module.def("configs_beside", &detail::configs_beside, "model"_a);
   nb::class_<NativeBackend>(module, "OnnxBackend")
       .def(
           "__init__",
@@ -159,6 +199,7 @@ void bind_backends(nb::module_& module) {
                    [](const NativeBackend& self) { return self.backend->input_shape(); })
       .def_prop_ro("description",
                    [](const NativeBackend& self) { return self.backend->description(); })
+      .def_prop_ro("metadata", [](const NativeBackend& self) { return self.backend->metadata(); })
       .def_prop_ro("declared_inputs",
                    [](const NativeBackend& self) {
                      nb::list inputs;
@@ -183,10 +224,17 @@ void bind_detector(nb::module_& module) {
   nb::class_<Detector>(module, "Detector")
       .def(
           "__init__",
-          [](Detector* self, nb::handle backend, const nb::dict& settings, int threads) {
-            new (self) Detector(to_backend(backend), to_settings(settings), threads);
+          [](Detector* self, nb::handle backend, const nb::dict& settings, int threads,
+             nb::handle decoder) {
+            const std::shared_ptr<Backend> runner = to_backend(backend);
+            const auto own = decoder.is_none() ? nullptr : std::make_shared<PythonDecoder>(decoder);
+            const Settings given = to_settings(settings);
+            const Unlocked unlocked;
+            new (self) Detector(runner, own, given, threads);
           },
-          "backend"_a, "settings"_a, "threads"_a)
+          "backend"_a, "settings"_a, "threads"_a, "decoder"_a = nb::none())
+      .def_prop_ro("description", &Detector::description)
+      .def("detections", detect_shapes, "images"_a)
       .def("detect", detect_images, "images"_a)
       .def("predict", predict_folder, "images"_a, "gt"_a.none(), "scoring"_a, "categories"_a,
            "draw"_a.none(), "draw_min_score"_a, "skip_unreadable"_a, "progress"_a.none(),

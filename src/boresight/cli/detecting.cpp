@@ -47,13 +47,19 @@ std::vector<Parameter> with_dataset_flags(std::vector<Parameter> parameters) {
       {{"--split", P::kOptional, "Which split of --gt to use (default: val)", "NAME"},
        {"--names", P::kOptional,
         "The model's classes: a data.yaml, a file of names, or a list such as cat,dog", "NAMES"},
-       {"--category-ids", P::kOptional, "The id of each of the model's classes", "ID,ID,..."}});
+       {"--category-ids", P::kOptional, "The id of each of the model's classes", "ID,ID,..."},
+       {"--iou-type", P::kOptional,
+        "What to score (default: the model's own shapes, where --gt has them)",
+        "bbox|segm|keypoints|obb"},
+       {"--keypoint-sigmas", P::kOptional, "One for each keypoint (default: COCO's 17)",
+        "N,N,..."}});
   return parameters;
 }
 
 Settings scoring_settings_from(const Invocation& call) {
   Settings settings;
-  for (const char* name : {"protocol", "max_dets", "split", "names"}) {
+  for (const char* name :
+       {"protocol", "max_dets", "split", "names", "iou_type", "keypoint_sigmas"}) {
     if (call.has(flag_of(name))) settings.emplace(name, call.text(flag_of(name)));
   }
   return settings;

@@ -14,7 +14,7 @@ namespace boresight::detail {
 /// From both kinds of flag.
 [[nodiscard]] Settings detector_settings_from(const Invocation& call);
 
-/// `parameters`, then --split, --names and --category-ids.
+/// `parameters`, then --split, --names, --category-ids and the flags for scoring shapes.
 [[nodiscard]] std::vector<Parameter> with_dataset_flags(std::vector<Parameter> parameters);
 /// For PredictOptions::scoring.
 [[nodiscard]] Settings scoring_settings_from(const Invocation& call);

@@ -62,7 +62,7 @@ Detection weighted_mean(std::span<const Detection> boxes, std::span<const uint32
 }  // namespace
 
 Survivors nms_survivors(std::span<const Detection> boxes, const NmsOptions& options,
-                        const ShapeOverlap& overlap) {
+                        const ShapeOverlap& overlap, bool fast) {
   require_iou(options.iou, true);
   const Survivors all = all_best_first(boxes);
   const std::vector<Detection>& sorted = all.boxes;
@@ -70,10 +70,13 @@ Survivors nms_survivors(std::span<const Detection> boxes, const NmsOptions& opti
   std::vector<uint8_t> gone(sorted.size());
   Survivors kept;
   for (size_t i = 0; i < sorted.size(); ++i) {
-    if (gone[i] != 0) continue;
-    kept.add(sorted[i], all.sources[i]);
-    if (kept.boxes.size() == options.max_detections) break;
-    if (kept.boxes.size() % 1024 == 0) check_interrupt();
+    if (i % 1024 == 0) check_interrupt();
+    if (gone[i] == 0) {
+      kept.add(sorted[i], all.sources[i]);
+      if (kept.boxes.size() == options.max_detections) break;
+    } else if (!fast) {
+      continue;
+    }
     index.search(sorted[i], 0, [&](uint32_t other) {
       if (other <= i || gone[other] != 0) return;
       const double iou = overlap ? overlap(all.sources[i], all.sources[other])
@@ -84,7 +87,8 @@ Survivors nms_survivors(std::span<const Detection> boxes, const NmsOptions& opti
   return kept;
 }
 
-Survivors vote_survivors(std::span<const Detection> boxes, const VoteOptions& options) {
+Survivors vote_survivors(std::span<const Detection> boxes, const VoteOptions& options,
+                         const ShapeOverlap& overlap) {
   require_iou(options.iou, false);
   const Survivors all = all_best_first(boxes);
   const std::vector<Detection>& sorted = all.boxes;
@@ -102,9 +106,10 @@ Survivors vote_survivors(std::span<const Detection> boxes, const VoteOptions& op
       break;
     group = {i};
     index.search(sorted[i], static_cast<float>(extra), [&](uint32_t other) {
-      if (other > i && voted[other] == 0 &&
-          corner_iou(sorted[i].xyxy, sorted[other].xyxy, extra) >= options.iou)
-        group.push_back(other);
+      if (other <= i || voted[other] != 0) return;
+      const double iou = overlap ? overlap(all.sources[i], all.sources[other])
+                                 : corner_iou(sorted[i].xyxy, sorted[other].xyxy, extra);
+      if (iou >= options.iou) group.push_back(other);
     });
     std::sort(group.begin(), group.end());
     for (const uint32_t member : group) voted[member] = 1;

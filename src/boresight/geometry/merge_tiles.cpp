@@ -10,7 +10,10 @@ namespace {
 
 class TileMerger {
  public:
-  TileMerger(std::span<const Tile> tiles, const MergeOptions& options) : options_(options) {
+  TileMerger(std::span<const Tile> tiles, const MergeOptions& options, const PartOverlap& overlap,
+             bool with_pieces)
+      : options_(options), overlap_(overlap), with_pieces_(with_pieces) {
+    require_iou(options.iou, false);
     for (const Tile& tile : tiles) {
       const auto left = static_cast<float>(tile.rect.left);
       const auto top = static_cast<float>(tile.rect.top);
@@ -38,7 +41,10 @@ class TileMerger {
     Survivors merged;
     for (const uint32_t best : order) {
       if (best % 1024 == 0) check_interrupt();
-      if (!states_[best].taken) merged.add(gather(index, best), best);
+      if (states_[best].taken) continue;
+      merged.add(gather(index, best), best);
+      if (with_pieces_ && members_.size() > 1)
+        merged.pieces[best] = is_cut(members_.back()) ? members_ : std::vector{members_.back()};
     }
     return merged;
   }
@@ -74,6 +80,7 @@ class TileMerger {
   [[nodiscard]] bool match(uint32_t a, uint32_t b) const {
     if (states_[a].tile == states_[b].tile) return false;
     const Corners4 both = clipped_to(rects_[states_[a].tile], rects_[states_[b].tile]);
+    if (overlap_) return overlap_(a, b, both) >= options_.iou;
     return corner_iou(clipped_to(boxes_[a].xyxy, both), clipped_to(boxes_[b].xyxy, both)) >=
            options_.iou;
   }
@@ -119,6 +126,8 @@ class TileMerger {
   }
 
   const MergeOptions& options_;
+  const PartOverlap& overlap_;
+  bool with_pieces_;
   std::vector<Corners4> rects_;
   Corners4 image_{};
   std::vector<Detection> boxes_;
@@ -129,15 +138,15 @@ class TileMerger {
 
 }  // namespace
 
-Survivors tile_survivors(std::span<const Tile> tiles, const MergeOptions& options) {
-  require_iou(options.iou, false);
-  return TileMerger(tiles, options).run();
+Survivors tile_survivors(std::span<const Tile> tiles, const MergeOptions& options,
+                         const PartOverlap& overlap) {
+  return TileMerger(tiles, options, overlap, true).run();
 }
 
 }  // namespace detail
 
 std::vector<Detection> merge_tiles(std::span<const Tile> tiles, const MergeOptions& options) {
-  return detail::tile_survivors(tiles, options).boxes;
+  return detail::TileMerger(tiles, options, {}, false).run().boxes;
 }
 
 }  // namespace boresight

@@ -103,7 +103,8 @@ std::vector<Chip> sniper_chips(ImageSize image, const SniperOptions& options) {
 
 detail::Survivors detail::chip_survivors(ImageSize image,
                                          std::span<const std::vector<Detection>> found,
-                                         const SniperOptions& options) {
+                                         const SniperOptions& options,
+                                         const ShapeOverlap& overlap) {
   const std::vector<Chip> chips = sniper_chips(image, options);
   if (found.size() != chips.size()) {
     fail("an image of {} x {} has {}, but there are detections for {}; give a list for each",
@@ -128,9 +129,10 @@ detail::Survivors detail::chip_survivors(ImageSize image,
     check_interrupt();
     states[i] = kKept;
     index.search(all[i], 1, [&](uint32_t other) {
-      if (states[other] == kOpen &&
-          corner_iou(all[i].xyxy, all[other].xyxy, 1.0F) >= static_cast<float>(options.nms_iou))
-        states[other] = kGone;
+      if (states[other] != kOpen) return;
+      const double iou = overlap ? overlap(suited.sources[i], suited.sources[other])
+                                 : corner_iou(all[i].xyxy, all[other].xyxy, 1.0F);
+      if (iou >= static_cast<float>(options.nms_iou)) states[other] = kGone;
     });
   }
   Survivors kept;

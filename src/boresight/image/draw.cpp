@@ -21,6 +21,43 @@ void fill(Image& image, const PixelRect& rect, const Rgb& color) {
   }
 }
 
+void tint(Image& image, std::span<const uint32_t> mask, const Rgb& color) {
+  const size_t height = image.size.height;
+  for (size_t i = 0; i + 1 < mask.size(); i += 2) {
+    size_t x = mask[i] / height;
+    size_t y = mask[i] % height;
+    for (size_t at = mask[i]; at < std::min<size_t>(mask[i + 1], image.size.area()); ++at) {
+      uint8_t* const pixel = image.row(static_cast<int>(y)) + 3 * x;
+      for (size_t c = 0; c < 3; ++c) pixel[c] = (pixel[c] + color[c]) / 2;
+      if (++y < height) continue;
+      y = 0;
+      ++x;
+    }
+  }
+}
+
+// A square of the side `thickness` for each pixel along the line's longer axis.
+void draw_line(Image& image, const std::array<double, 4>& line, int thickness, const Rgb& color) {
+  if (!std::ranges::all_of(line, [](double v) { return std::isfinite(v); })) return;
+  const std::array<double, 2> sides = {1.0 * image.size.width, 1.0 * image.size.height};
+  const size_t along = std::abs(line[2] - line[0]) >= std::abs(line[3] - line[1]) ? 0 : 1;
+  const size_t across = 1 - along;
+  const double length = line[2 + along] - line[along];
+  const double slope = length == 0 ? 0 : (line[2 + across] - line[across]) / length;
+  const int side = length == 0 ? 2 * thickness + 1 : thickness;
+  const auto [low, high] = std::minmax(line[along], line[2 + along]);
+  if (high < 0 || low > sides[along]) return;
+  const auto last = static_cast<int>(std::min(high, sides[along]));
+  for (auto at = static_cast<int>(std::max(low, 0.0)); at <= last; ++at) {
+    const double other = line[across] + (std::clamp(at + 0.5, low, high) - line[along]) * slope;
+    if (other < 0 || other > sides[across]) continue;
+    std::array<int, 2> corner{};
+    corner[along] = at - side / 2;
+    corner[across] = static_cast<int>(other) - side / 2;
+    fill(image, {corner[0], corner[1], side, side}, color);
+  }
+}
+
 std::optional<PixelRect> visible_part(const std::array<double, 4>& xyxy, ImageSize size) {
   if (!std::ranges::all_of(xyxy, [](double v) { return std::isfinite(v); })) return std::nullopt;
   const auto [x1, x2] = std::minmax(xyxy[0], xyxy[2]);
@@ -81,9 +118,11 @@ Rgb class_color(uint64_t number) {
 void draw_boxes(Image& image, std::span<const DrawnBox> boxes) {
   if (image.pixels.empty()) return;
   const int side = std::max(image.size.width, image.size.height);
+  for (const DrawnBox& box : boxes) tint(image, box.mask, box.color);
   for (const DrawnBox& box : boxes) {
+    for (const auto& line : box.lines) draw_line(image, line, 1 + side / 400, box.color);
     const auto rect = visible_part(box.xyxy, image.size);
-    if (!rect) continue;
+    if (!rect || !box.framed) continue;
     const auto [left, top, width, height] = *rect;
     const int line = std::min({1 + side / 400, width, height});
     fill(image, {left, top, width, line}, box.color);

@@ -1,9 +1,10 @@
-// Drawing boxes with short labels.
+// Drawing boxes with short labels, and the masks, outlines and points that go with them.
 #pragma once
 
 #include <array>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "boresight/image/image.h"
 
@@ -18,10 +19,15 @@ struct DrawnBox {
   std::array<double, 4> xyxy;  ///< In pixels. A box that is not finite is left out.
   std::string label;           ///< May be empty. Characters beyond ASCII are drawn as "?".
   Rgb color = class_color(0);
+  /// Each x1, y1, x2, y2. A point is a line of no length, and is drawn thicker.
+  std::vector<std::array<double, 4>> lines;
+  bool framed = true;  ///< If not, the box only places the label.
+  /// Pairs of a first pixel and one past the last, numbered column by column. They are tinted.
+  std::vector<uint32_t> mask;
 };
 
-/// Draws every outline, clipped to the image, and then every label. Lines and letters grow with
-/// the image.
+/// Draws every mask, then every outline, clipped to the image, and then every label. Lines and
+/// letters grow with the image.
 void draw_boxes(Image& image, std::span<const DrawnBox> boxes);
 
 }  // namespace boresight::detail

@@ -16,6 +16,9 @@ double cubic(double distance) {
   return x < 2 ? ((-0.5 * x + 2.5) * x - 4) * x + 2 : 0;
 }
 
+// How far an antialiased filter reaches to each side, in output pixels.
+double support(Filter filter) { return filter == Filter::kBicubic ? 2 : 1; }
+
 // Fills in the unnormalised weights of output `i`, and returns the input that the first is for.
 int window(int i, int length, int size, Filter filter, std::vector<double>& weights) {
   const double scale = static_cast<double>(length) / size;
@@ -27,10 +30,15 @@ int window(int i, int length, int size, Filter filter, std::vector<double>& weig
     return static_cast<int>(first);
   }
   const double width = std::max(scale, 1.0);
-  const auto first = static_cast<int>(std::max(centre - 2 * width + 0.5, 0.0));
-  const auto end = static_cast<int>(std::min<double>(centre + 2 * width + 0.5, length));
+  const auto first = static_cast<int>(std::max(centre - support(filter) * width + 0.5, 0.0));
+  const auto end =
+      static_cast<int>(std::min<double>(centre + support(filter) * width + 0.5, length));
   weights.clear();
-  for (int x = first; x < end; ++x) weights.push_back(cubic((x + 0.5 - centre) / width));
+  for (int x = first; x < end; ++x) {
+    const double distance = (x + 0.5 - centre) / width;
+    weights.push_back(filter == Filter::kBicubic ? cubic(distance)
+                                                 : std::max(1 - std::abs(distance), 0.0));
+  }
   return first;
 }
 
@@ -38,7 +46,7 @@ int window(int i, int length, int size, Filter filter, std::vector<double>& weig
 
 Resizer::Axis Resizer::plan(int source, int start, int length, int size, Filter filter) {
   Axis axis;
-  const double reach = 4 * std::max(1.0, static_cast<double>(length) / size);
+  const double reach = 2 * support(filter) * std::max(1.0, static_cast<double>(length) / size);
   axis.taps = filter == Filter::kBilinear ? 2 : 2 * static_cast<size_t>(std::ceil(reach / 2));
   axis.weights.resize(size * axis.taps);
   std::vector<double> weights;

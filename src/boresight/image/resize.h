@@ -13,6 +13,8 @@ enum class Filter {
   kBilinear,
   /// Pillow's default: antialiased, across and then down, rounded to 8 bits after each pass.
   kBicubic,
+  /// Pillow's BILINEAR, which is antialiased, and rounded likewise.
+  kTriangle,
 };
 
 /// To resize part of an image, pass `view.crop(rect)`. Throws InvalidInput if a size is empty.

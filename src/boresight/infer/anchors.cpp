@@ -7,18 +7,11 @@
 
 namespace boresight::detail {
 
-OutputMatrix output_matrix(const HeadOutputs& outputs, size_t index) {
-  if (index >= outputs.tensors.size()) return {};
-  const Tensor& tensor = outputs.tensors[index];
-  const size_t rank = tensor.shape.size();
-  if (rank == 3 ? tensor.shape[0] != static_cast<int64_t>(outputs.batch)
-                : rank != 2 || outputs.batch != 1)
-    return {};
-  const size_t rows = tensor.shape[rank - 2];
-  const size_t columns = tensor.shape[rank - 1];
-  if (std::max(rows, columns) > INT32_MAX || tensor.values.size() != outputs.batch * rows * columns)
-    return {};
-  return {tensor.values.data() + outputs.item * rows * columns, rows, columns};
+size_t grid_cells(ImageSize input, std::initializer_list<int> strides) {
+  size_t cells = 0;
+  for (const int s : strides)
+    cells += ImageSize{(input.width + s - 1) / s, (input.height + s - 1) / s}.area();
+  return cells;
 }
 
 bool is_named_for_boxes(const Tensor& output) {
@@ -104,12 +97,10 @@ void AnchorDecoder::emit(const std::function<Xyxy(size_t)>& box_of) {
   for (auto start = hits_.begin(), end = start; start != hits_.end(); start = end) {
     end = std::find_if(start, hits_.end(), [&](const Hit& h) { return h.anchor != start->anchor; });
     const Xyxy box = box_of(start->anchor);
-    if (!std::ranges::all_of(box, [](float v) { return std::abs(v) < 1e18F; }))
-      fail("the model gives a box that is not finite; check its weights");
-    if (box[2] < box[0] || box[3] < box[1]) continue;
     const auto best = std::ranges::max_element(start, end, {}, &Hit::score);
     for (auto hit = start; hit != end; ++hit) {
-      if (settings_.all_labels || hit == best) found.boxes.push_back({box, hit->score, hit->label});
+      if (settings_.all_labels || hit == best)
+        found.add(hit->anchor, box, hit->score, static_cast<float>(hit->label), 0);
     }
   }
   hits_.clear();

@@ -8,29 +8,14 @@
 
 namespace boresight::detail {
 
-using Xyxy = std::array<float, 4>;
-
-[[nodiscard]] inline Xyxy box_around(float x, float y, float width, float height) {
-  return {x - width / 2, y - height / 2, x + width / 2, y + height / 2};
-}
-
 /// An untrained or badly quantized model must not overflow.
 [[nodiscard]] inline float bounded_exp(float value) { return std::exp(std::min(value, 20.0F)); }
 
-/// One item of an output of the shape [batch, rows, columns].
-struct OutputMatrix {
-  const float* values = nullptr;
-  size_t rows = 0;
-  size_t columns = 0;
-
-  [[nodiscard]] const float* row(size_t index) const { return values + index * columns; }
-};
-
-/// It has no rows if there is no such output, or it is of another form.
-[[nodiscard]] OutputMatrix output_matrix(const HeadOutputs& outputs, size_t index);
-
 /// Whether an output's name says that it holds boxes, not scores.
 [[nodiscard]] bool is_named_for_boxes(const Tensor& output);
+
+/// The cells of grids with these strides over an input.
+[[nodiscard]] size_t grid_cells(ImageSize input, std::initializer_list<int> strides = {8, 16, 32});
 
 struct AnchorSettings {
   enum BoxCoding { kAuto, kRaw, kDecoded };

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -61,6 +62,10 @@ class Backend {
   /// What a Detector really calls, under run()'s rules. `inputs` have the declared order and types,
   /// and the outputs may have any type. By default it passes the only input to run().
   [[nodiscard]] virtual std::vector<Tensor> run_inputs(std::span<const Tensor> inputs);
+
+  /// What the model says of itself: ONNX's metadata properties, and the texts of a Hugging Face
+  /// "config.json" and "preprocessor_config.json". docs/models.md lists the keys that are read.
+  [[nodiscard]] virtual std::map<std::string, std::string> metadata() const { return {}; }
 };
 
 struct BackendOptions {

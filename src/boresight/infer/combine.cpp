@@ -1,6 +1,7 @@
 #include "boresight/infer/combine.h"
 
 #include "boresight/geometry/overlap.h"
+#include "boresight/infer/head_shapes.h"
 #include "boresight/labels/instances.h"
 
 namespace boresight::detail {
@@ -19,8 +20,31 @@ Table joined_rows(std::span<Table> parts) {
 // The rows that the survivors came from, with the survivors' boxes.
 Table surviving_rows(const Table& rows, const Survivors& survivors) {
   Table kept = rows.gather(survivors.sources);
-  for (size_t row = 0; row < kept.size(); ++row) kept.box[row] = widened(survivors.boxes[row].xyxy);
+  for (size_t row = 0; row < kept.size(); ++row) {
+    kept.box[row] = widened(survivors.boxes[row].xyxy);
+    if (const auto found = survivors.pieces.find(survivors.sources[row]);
+        found != survivors.pieces.end())
+      join_shapes(rows, found->second, kept, row);
+    if (kept.quad.empty()) continue;
+    const Corners bounds = quad_bounds(kept.quad[row]);
+    kept.box[row] = {bounds.x1, bounds.y1, bounds.x2, bounds.y2};
+  }
   return kept;
+}
+
+// The upright bounds of slanted neighbours overlap, where the objects do not.
+PartOverlap rotated_part_overlap(const Table& rows) {
+  if (rows.quad.empty()) return {};
+  return [&rows](uint32_t a, uint32_t b, const std::array<float, 4>& part) {
+    return rotated_iou_within(rows.quad[a], rows.quad[b], {part[0], part[1], part[2], part[3]});
+  };
+}
+
+ShapeOverlap rotated_overlap(const Table& rows) {
+  if (rows.quad.empty()) return {};
+  return [within = rotated_part_overlap(rows)](uint32_t a, uint32_t b) {
+    return within(a, b, {-1e18F, -1e18F, 1e18F, 1e18F});
+  };
 }
 
 Table combine_chips(const SniperOptions& options, ImageSize image, std::span<Table> found) {
@@ -31,7 +55,8 @@ Table combine_chips(const SniperOptions& options, ImageSize image, std::span<Tab
       for (size_t k = 0; k < 4; ++k) box.xyxy[k] -= chips[i].xyxy[k % 2];
     }
   }
-  return surviving_rows(joined_rows(found), chip_survivors(image, boxes, options).sorted());
+  const Table all = joined_rows(found);
+  return surviving_rows(all, chip_survivors(image, boxes, options, rotated_overlap(all)).sorted());
 }
 
 bool pass_keeps(const Pass& pass, const Detection& box) {
@@ -46,13 +71,14 @@ Table combine_tiles(const Pass& pass, std::span<const View> views, std::span<Tab
   if (views.size() == 1 && pass.keep == Pass::kAll) return std::move(found[0]);
   std::vector<Tile> tiles;
   for (size_t i = 0; i < views.size(); ++i) tiles.push_back({views[i].source, boxes_of(found[i])});
-  const Survivors merged =
-      tiles.size() > 1 ? tile_survivors(tiles, options) : all_best_first(tiles[0].detections);
-  Survivors kept;
+  const Table all = joined_rows(found);
+  Survivors merged = tiles.size() > 1 ? tile_survivors(tiles, options, rotated_part_overlap(all))
+                                      : all_best_first(tiles[0].detections);
+  Survivors kept{.pieces = std::move(merged.pieces)};
   for (size_t i = 0; i < merged.boxes.size(); ++i) {
     if (pass_keeps(pass, merged.boxes[i])) kept.add(merged.boxes[i], merged.sources[i]);
   }
-  return surviving_rows(joined_rows(found), kept);
+  return surviving_rows(all, kept);
 }
 
 Table combine_passes(const DetectorConfig& config, const Plan& plan, std::span<Table> found) {
@@ -68,7 +94,8 @@ Table combine_passes(const DetectorConfig& config, const Plan& plan, std::span<T
   Table all = joined_rows(passes);
   if (plan.passes.size() == 1) return all;
   return surviving_rows(
-      all, vote_survivors(boxes_of(all), {config.vote_iou, per_class, config.face_pyramid}));
+      all, vote_survivors(boxes_of(all), {config.vote_iou, per_class, config.face_pyramid},
+                          rotated_overlap(all)));
 }
 
 }  // namespace
@@ -85,10 +112,18 @@ std::vector<Detection> boxes_of(const Table& rows) {
 
 Table select_detections(const DetectorConfig& config, const View& view, ImageSize image,
                         const Candidates& candidates) {
+  if (candidates.classes > 0 && config.model.classes > 0 &&
+      candidates.classes != config.model.classes) {
+    fail(
+        "the model's outputs have {} as the preset {} reads them, but its metadata names {}; "
+        "export it again",
+        counted(candidates.classes, "class", "classes"), config.preset, config.model.classes);
+  }
   const NmsOptions options{config.nms_iou, config.nms == NmsMode::kPerClass, config.max_detections};
-  Survivors kept = config.nms == NmsMode::kNone
-                       ? all_best_first(candidates.boxes)
-                       : nms_survivors(candidates.boxes, options, candidates.overlap);
+  Survivors kept =
+      config.nms == NmsMode::kNone || !(candidates.needs_nms || config.nms_was_asked)
+          ? all_best_first(candidates.boxes)
+          : nms_survivors(candidates.boxes, options, candidates.overlap, candidates.fast_nms);
   if (config.max_detections > 0) kept.truncate(config.max_detections);
   Table rows;
   rows.boxes_are_corners = true;
@@ -99,6 +134,7 @@ Table select_detections(const DetectorConfig& config, const View& view, ImageSiz
     rows.score.push_back(box.score);
   }
   if (candidates.add_shapes) candidates.add_shapes(kept.sources, view, image, rows);
+  if (view.mirror) swap_mirrored_keypoints(rows, config.flip_keypoints);
   return rows;
 }
 
@@ -111,6 +147,7 @@ Table combine_views(const DetectorConfig& config, const Plan& plan, std::vector<
   const std::vector<Detection> boxes = boxes_of(all);
   for (size_t row = 0; row < all.size(); ++row)
     all.box[row] = widened(clipped_to(boxes[row].xyxy, bounds));
+  clip_keypoints(all, plan.image);
   return all;
 }
 

@@ -1,8 +1,7 @@
 // From what a head found in each view of an image to the image's detections.
 //
 // They are the rows of a Table with one image, whose category ids are the model's class indices and
-// whose boxes are corners. Rows are only ever picked and their boxes moved, so any other column
-// that a head fills goes along.
+// whose boxes are corners. Masks, keypoints and rotated boxes go along with their rows.
 #pragma once
 
 #include "boresight/infer/head.h"

@@ -11,6 +11,61 @@
 namespace boresight::detail {
 namespace {
 
+// In the order of Fit.
+constexpr std::array<std::string_view, 6> kFitNames = {"letterbox", "centered", "stretch",
+                                                       "tight",     "shortest", "original"};
+
+// A default that follows the image's size gives way to a size that the model or the user fixes.
+Fit chosen_fit(const SettingReader& in, const Settings& given, bool size_is_free) {
+  const std::string name = in.has("fit") ? in.text("fit") : "letterbox";
+  const auto fit = static_cast<Fit>(std::ranges::find(kFitNames, name) - kFitNames.begin());
+  if (fit < Fit::kTight) return fit;
+  if (given.contains("fit")) {
+    if (size_is_free) return fit;
+    fail(
+        "`fit=\"{}\"` needs a model that leaves its input's size free; choose letterbox, centered "
+        "or stretch",
+        name);
+  }
+  if (fit == Fit::kTight) return size_is_free ? fit : Fit::kCentered;
+  if (size_is_free && !given.contains("size")) return fit;
+  return fit == Fit::kShortest ? Fit::kStretch : Fit::kLetterbox;
+}
+
+std::string show_channels(const std::array<float, 3>& values, float factor = 1) {
+  const auto [a, b, c] = values;
+  return a == b && b == c ? str("{:g}", a * factor)
+                          : str("{:g},{:g},{:g}", a * factor, b * factor, c * factor);
+}
+
+// Model cards give these for values from 0 to 1.
+void check_normalization(const InputConfig& input, const Settings& given) {
+  const auto small = [](float value) { return value >= 0 && value < 1; };
+  const bool small_std = given.contains("std") && std::ranges::all_of(input.deviation, small);
+  const bool small_mean = given.contains("mean") && std::ranges::all_of(input.mean, small) &&
+                          std::ranges::max(input.mean) > 0;
+  if (!small_std && !small_mean) return;
+  std::vector<std::string> fixes;
+  if (small_mean) fixes.push_back(str("`mean=\"{}\"`", show_channels(input.mean, 255)));
+  if (given.contains("std") && std::ranges::max(input.deviation) <= 1)
+    fixes.push_back(str("`std=\"{}\"`", show_channels(input.deviation, 255)));
+  fail(
+      "the mean and std are for pixel values from 0 to 255, and those given are for values from 0 "
+      "to 1. Multiply them by 255: {}",
+      joined(fixes, " and "));
+}
+
+std::string describe_input(const InputConfig& input) {
+  const auto [width, height] = input.size;
+  return str("{}, {}, mean {}, std {}",
+             input.fit == Fit::kShortest ? str("short side {}, long side up to {}",
+                                               std::min(width, height), std::max(width, height))
+             : input.fit == Fit::kOriginal
+                 ? str("the image's own size up to {} x {}", width, height)
+                 : str("{} x {} {}", width, height, kFitNames[static_cast<size_t>(input.fit)]),
+             input.bgr ? "bgr" : "rgb", show_channels(input.mean), show_channels(input.deviation));
+}
+
 InputConfig input_config(const SettingReader& in, const Settings& given,
                          std::span<const int64_t> shape) {
   const auto size = in.floats<2>("size", 1, kLongestInputSide, true);
@@ -32,19 +87,21 @@ InputConfig input_config(const SettingReader& in, const Settings& given,
     }
     wanted[axis] = shape[axis] > 0 ? shape[axis] : std::abs(wanted[axis]);
   }
-  const std::string fit = in.text("fit");
+  const bool size_is_free = shape[2] <= 0 && shape[3] <= 0;
+  const std::string filter = in.text("resize");
   return {.size = {static_cast<int>(wanted[3]), static_cast<int>(wanted[2])},
-          .size_is_free = shape[2] <= 0 && shape[3] <= 0,
+          .size_is_free = size_is_free,
           .multiple = std::ranges::max(in.integers("strides", 1, 1024)),
           .batch = static_cast<size_t>(wanted[0]),
           .batch_is_free = shape[0] <= 0,
-          .fit = fit == "centered"  ? Fit::kCentered
-                 : fit == "stretch" ? Fit::kStretch
-                                    : Fit::kLetterbox,
+          .fit = chosen_fit(in, given, size_is_free),
           .bgr = in.text("channels") == "bgr",
           .pad = static_cast<float>(in.number("pad", 0, 255)),
           .mean = in.floats<3>("mean", -1e6, 1e6),
-          .deviation = in.floats<3>("std", 1e-6, 1e6)};
+          .deviation = in.floats<3>("std", 1e-6, 1e6),
+          .filter = filter == "antialiased" ? Filter::kTriangle
+                    : filter == "bicubic"   ? Filter::kBicubic
+                                            : Filter::kBilinear};
 }
 
 SniperOptions sniper_options(const SettingReader& in, double iou) {
@@ -74,6 +131,7 @@ void check_combination(const Settings& given, const SettingReader& in) {
   const bool scaled = in.has("scales") || in.has("face_pyramid");
   needs("tiles_only", in.has("tile"), "`tile`");
   needs("tile_overlap", in.has("tile") || scaled, "`tile`");
+  needs("flip_keypoints", in.has("mirror") || in.has("face_pyramid"), "`mirror`");
   needs("vote_iou", scaled || in.has("mirror"), "`scales`, `mirror` or `face_pyramid`");
   for (const char* name : {"sniper_ranges", "chip_size", "chip_stride"})
     needs(name, in.has("sniper"), "`sniper`");
@@ -88,8 +146,11 @@ void check_combination(const Settings& given, const SettingReader& in) {
 
 }  // namespace
 
-DetectorConfig make_config(const Settings& given, std::span<const int64_t> input_shape) {
-  SettingReader in{with_preset(given)};
+DetectorConfig make_config(const Settings& given, std::span<const int64_t> input_shape,
+                           const Settings& implied) {
+  Settings stated = given;
+  stated.insert(implied.begin(), implied.end());
+  SettingReader in{with_preset(stated)};
   check_combination(given, in);
   // WIDER FACE's AP needs all the low scores that voting keeps.
   if (in.has("face_pyramid") && !given.contains("min_score"))
@@ -100,7 +161,7 @@ DetectorConfig make_config(const Settings& given, std::span<const int64_t> input
   DetectorConfig config{
       .input = input_config(in, given, input_shape),
       .preset = in.text("preset"),
-      .head = preset_named(given).make(in),
+      .head = preset_named(stated).make(in),
       .nms = nms == "any-class" ? NmsMode::kAnyClass
              : nms == "none"    ? NmsMode::kNone
                                 : NmsMode::kPerClass,
@@ -119,6 +180,10 @@ DetectorConfig make_config(const Settings& given, std::span<const int64_t> input
                     : config.face_pyramid ? kFaceVoteIou
                                           : std::max(config.nms_iou, 0.01);
   if (in.has("sniper")) config.sniper = sniper_options(in, config.merge_iou);
+  config.nms_was_asked = given.contains("nms");
+  config.flip_keypoints = in.integers("flip_keypoints", 0, INT32_MAX);
+  config.description = describe_input(config.input);
+  check_normalization(config.input, given);
   return config;
 }
 

@@ -8,11 +8,13 @@
 
 #include "boresight/core/settings.h"
 #include "boresight/geometry/sniper.h"
-#include "boresight/image/image.h"
+#include "boresight/image/resize.h"
+#include "boresight/infer/metadata.h"
 
 namespace boresight::detail {
 
-enum class Fit { kLetterbox, kCentered, kStretch };
+/// With the last three the input's size follows the image's, so the model must leave it free.
+enum class Fit { kLetterbox, kCentered, kStretch, kTight, kShortest, kOriginal };
 enum class NmsMode { kPerClass, kAnyClass, kNone };
 
 struct InputConfig {
@@ -26,6 +28,7 @@ struct InputConfig {
   float pad = 0;
   std::array<float, 3> mean{};  ///< In the order of the network's channels.
   std::array<float, 3> deviation{};
+  Filter filter = Filter::kBilinear;
 };
 
 class Head;
@@ -49,10 +52,20 @@ struct DetectorConfig {
   bool mirror = false;
   bool face_pyramid = false;
   double vote_iou = 0;
+
+  bool nms_was_asked = false;       ///< It then runs even if the model has done its own.
+  std::vector<int> flip_keypoints;  ///< For each keypoint, its partner in a mirror image.
+  ModelFacts model;
+  std::string description;  ///< What was chosen, and why.
+  /// The same with the family's thresholds for validation, or null if these are they.
+  std::shared_ptr<const DetectorConfig> validation;
+  std::string validation_note;
 };
 
+/// `implied` are settings that come after those `given` and before the preset's.
 /// Throws InvalidInput for a bad setting, or one that contradicts the model's `input_shape`.
 [[nodiscard]] DetectorConfig make_config(const Settings& given,
-                                         std::span<const int64_t> input_shape);
+                                         std::span<const int64_t> input_shape,
+                                         const Settings& implied = {});
 
 }  // namespace boresight::detail

@@ -3,9 +3,11 @@
 #include "boresight/core/file.h"
 #include "boresight/core/text.h"
 #include "boresight/image/codec.h"
+#include "boresight/infer/choose.h"
 #include "boresight/infer/combine.h"
 #include "boresight/infer/pipeline.h"
 #include "boresight/infer/tensor.h"
+#include "boresight/labels/instances.h"
 
 namespace boresight {
 namespace detail {
@@ -13,15 +15,60 @@ namespace {
 
 // The same settings, for one pass over the whole image.
 DetectorConfig untiled(const DetectorConfig& config) {
-  return {config.input,   config.preset,         config.head, config.nms,
-          config.nms_iou, config.max_detections, config.clip};
+  DetectorConfig whole{config.input,   config.preset,         config.head, config.nms,
+                       config.nms_iou, config.max_detections, config.clip};
+  whole.nms_was_asked = config.nms_was_asked;
+  whole.model.classes = config.model.classes;
+  return whole;
+}
+
+Feed feed_of(std::span<const ImageView> images) {
+  return {.count = images.size(),
+          .name = [](size_t i) { return str("image {}", i + 1); },
+          .load = [images](size_t i, Image& /*storage*/) { return images[i]; }};
 }
 
 }  // namespace
+
+Detector Pipeline::on(const Detector& detector, std::shared_ptr<Backend> other) {
+  Detector twin = detector;
+  twin.pipeline_ = std::make_shared<Pipeline>(std::move(other), of(detector).config,
+                                              static_cast<int>(of(detector).threads));
+  return twin;
+}
+
+Detections Pipeline::detections_in(Feed feed) {
+  Table all{.source = "detections", .row_noun = "detection"};
+  for (size_t i = 0; i < config.model.names.size(); ++i)
+    all.list_category(i).name = config.model.names[i];
+  std::vector<ImageSize> sizes(feed.count);
+  feed.load = [&sizes, load = feed.load](size_t index, Image& storage) {
+    const std::optional<ImageView> pixels = load(index, storage);
+    if (pixels) sizes[index] = pixels->size;
+    return pixels;
+  };
+  feed.deliver = [&](size_t index, Table found, size_t /*classes*/) {
+    ImageInfo& image = all.list_image(index);
+    image.width = sizes[index].width;
+    image.height = sizes[index].height;
+    found.rename_images([&](const Id&) { return Id(index); });
+    append_rows(all, std::move(found));
+  };
+  run(feed);
+  return std::move(all).into_detections();
+}
+
 }  // namespace detail
 
 Detector::Detector(std::shared_ptr<Backend> backend, const Settings& settings, int threads)
-    : pipeline_(std::make_shared<detail::Pipeline>(std::move(backend), settings, threads)) {}
+    : Detector(std::move(backend), nullptr, settings, threads) {}
+
+Detector::Detector(std::shared_ptr<Backend> backend, std::shared_ptr<const Decoder> decoder,
+                   const Settings& settings, int threads) {
+  if (!backend) detail::fail("a Detector needs a backend, and was given none");
+  detail::DetectorConfig config = detail::configure(*backend, settings, std::move(decoder));
+  pipeline_ = std::make_shared<detail::Pipeline>(std::move(backend), std::move(config), threads);
+}
 
 Detector::Detector(const std::filesystem::path& model, const Settings& settings, int threads)
     : Detector(open_onnxruntime(model, {.threads = threads}), settings, threads) {}
@@ -31,9 +78,11 @@ std::vector<Detection> Detector::detect(const ImageView& image) const {
 }
 
 std::vector<std::vector<Detection>> Detector::detect(std::span<const ImageView> images) const {
-  return pipeline_->boxes_in({.count = images.size(),
-                              .name = [](size_t i) { return detail::str("image {}", i + 1); },
-                              .load = [&](size_t i, Image& /*storage*/) { return images[i]; }});
+  return pipeline_->boxes_in(detail::feed_of(images));
+}
+
+Detections Detector::detections(std::span<const ImageView> images) const {
+  return pipeline_->detections_in(detail::feed_of(images));
 }
 
 std::vector<std::vector<Detection>> Detector::detect(
@@ -66,5 +115,7 @@ std::vector<Detection> Detector::postprocess(std::span<const Tensor> outputs,
 }
 
 const std::shared_ptr<Backend>& Detector::backend() const { return pipeline_->backend; }
+
+std::string Detector::description() const { return pipeline_->config.description; }
 
 }  // namespace boresight

@@ -1,4 +1,4 @@
-// From images to boxes: preprocessing, a network, output decoding and NMS.
+// From images to detections: preprocessing, a network, output decoding and NMS.
 #pragma once
 
 #include <array>
@@ -10,6 +10,8 @@
 #include "boresight/geometry/detection.h"
 #include "boresight/image/image.h"
 #include "boresight/infer/backend.h"
+#include "boresight/infer/decoder.h"
+#include "boresight/labels/labels.h"
 
 namespace boresight {
 
@@ -21,11 +23,19 @@ class Pipeline;
 /// threads take turns. A model that does not fit its preset throws InvalidInput with both shapes.
 class Detector {
  public:
-  /// `settings` names a preset and overrides any of its values, as in
-  /// {{"preset", "yolox"}, {"min_score", 0.3}, {"tile", 640}}. docs/predict.md lists them.
+  /// `settings` may name a preset and override any of its values, as in
+  /// {{"preset", "yolox"}, {"min_score", 0.3}, {"tile", 640}}. docs/models.md lists them.
+  /// Where the model's metadata does not tell enough, this runs it once on a blank image.
   Detector(std::shared_ptr<Backend> backend, const Settings& settings, int threads = 0);
   /// An ONNX file, on the CPU.
   Detector(const std::filesystem::path& model, const Settings& settings, int threads = 0);
+  /// `decoder` reads the outputs. The preset, by default "yolov8", gives only the other settings.
+  Detector(std::shared_ptr<Backend> backend, std::shared_ptr<const Decoder> decoder,
+           const Settings& settings, int threads = 0);
+
+  /// With masks, keypoints or rotated boxes where the model has them. An image's id is its place
+  /// in `images`, and a category's id is the class's index.
+  [[nodiscard]] Detections detections(std::span<const ImageView> images) const;
 
   [[nodiscard]] std::vector<Detection> detect(const ImageView& image) const;
   /// With more than one thread, the work around the network overlaps it.
@@ -41,6 +51,8 @@ class Detector {
                                                    ImageSize image) const;
 
   [[nodiscard]] const std::shared_ptr<Backend>& backend() const;
+  /// One line: the preset, why it was chosen, and the preprocessing.
+  [[nodiscard]] std::string description() const;
 
  private:
   friend class detail::Pipeline;

@@ -47,6 +47,19 @@ void find_not_below(std::span<const float> values, float threshold, std::vector<
   }
 }
 
+void mix_planes(const float* planes, size_t stride, std::span<const float> weights, size_t width,
+                float* out) {
+  const hn::ScalableTag<float> floats;
+  for (size_t x = 0; x < width; x += hn::Lanes(floats)) {
+    auto sum = hn::Zero(floats);
+    for (size_t k = 0; k < weights.size(); ++k) {
+      const auto values = hn::LoadN(floats, planes + k * stride + x, width - x);
+      sum = hn::Add(sum, hn::Mul(values, hn::Set(floats, weights[k])));
+    }
+    hn::StoreN(sum, floats, out + x, width - x);
+  }
+}
+
 void widen_halves(std::span<const uint16_t> from, float* to) {
   const hn::ScalableTag<float> floats;
   const hn::Rebind<uint16_t, decltype(floats)> bits;
@@ -75,6 +88,7 @@ namespace boresight::detail {
 
 HWY_EXPORT(normalize_row);
 HWY_EXPORT(find_not_below);
+HWY_EXPORT(mix_planes);
 HWY_EXPORT(widen_halves);
 HWY_EXPORT(narrow_to_halves);
 
@@ -85,6 +99,11 @@ void normalize_row(const uint8_t* row, size_t width, const std::array<float, 3>&
 
 void find_not_below(std::span<const float> values, float threshold, std::vector<size_t>& places) {
   HWY_DYNAMIC_DISPATCH(find_not_below)(values, threshold, places);
+}
+
+void mix_planes(const float* planes, size_t stride, std::span<const float> weights, size_t width,
+                float* out) {
+  HWY_DYNAMIC_DISPATCH(mix_planes)(planes, stride, weights, width, out);
 }
 
 void widen_halves(std::span<const uint16_t> from, float* to) {

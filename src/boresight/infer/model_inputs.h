@@ -7,8 +7,9 @@ namespace boresight::detail {
 
 class ModelInputs {
  public:
-  /// Throws InvalidInput if the model has an input that the head cannot make.
-  ModelInputs(std::vector<TensorInfo> declared, const Head& head, const std::string& preset);
+  /// Throws InvalidInput if the model has an input that the head cannot make. Without a head, it
+  /// makes the usual ones.
+  ModelInputs(std::vector<TensorInfo> declared, const Head* head, const std::string& preset);
 
   /// Each in its declared place, name and type. `views` are what the items of `images` show.
   [[nodiscard]] std::vector<Tensor> make(const Tensor& images, std::span<const View> views) const;

@@ -14,6 +14,7 @@
 #include "boresight/core/error.h"
 #include "boresight/core/file.h"
 #include "boresight/core/text.h"
+#include "boresight/infer/metadata.h"
 #include "boresight/infer/providers.h"
 #include "boresight/infer/tensor.h"
 
@@ -107,12 +108,15 @@ class OrtBackend : public Backend {
       check(api_.CastTypeInfoToTensorInfo(type.get(), &info));
       inputs_.push_back(described(info, input_names_[i]));
     }
+    metadata_ = own_metadata();
+    if (!metadata_.contains("config.json")) metadata_.merge(configs_beside(model));
   }
 
   [[nodiscard]] std::vector<int64_t> input_shape() const override {
     return inputs_[image_input(inputs_)].shape;
   }
   [[nodiscard]] std::vector<TensorInfo> declared_inputs() const override { return inputs_; }
+  [[nodiscard]] Metadata metadata() const override { return metadata_; }
   [[nodiscard]] std::string description() const override {
     return str("ONNX Runtime {} ({})", ort_.version, provider_);
   }
@@ -192,6 +196,26 @@ class OrtBackend : public Backend {
     return all;
   }
 
+  [[nodiscard]] Metadata own_metadata() const {
+    OrtAllocator* allocator = nullptr;
+    check(api_.GetAllocatorWithDefaultOptions(&allocator));
+    const auto model =
+        make(api_.ReleaseModelMetadata, api_.SessionGetModelMetadata, session_.get());
+    char** keys = nullptr;
+    int64_t count = 0;
+    check(api_.ModelMetadataGetCustomMetadataMapKeys(model.get(), allocator, &keys, &count));
+    Metadata all;
+    for (char* key : std::span(keys, count)) {
+      char* value = nullptr;
+      check(api_.ModelMetadataLookupCustomMetadataMap(model.get(), allocator, key, &value));
+      if (value != nullptr) all.emplace(key, value);
+      allocator->Free(allocator, value);
+      allocator->Free(allocator, key);
+    }
+    allocator->Free(allocator, static_cast<void*>(keys));
+    return all;
+  }
+
   TensorInfo described(const OrtTensorTypeAndShapeInfo* info, const std::string& tensor) const {
     ONNXTensorElementDataType type = ONNX_TENSOR_ELEMENT_DATA_TYPE_UNDEFINED;
     if (info != nullptr) check(api_.GetTensorElementType(info, &type));
@@ -256,6 +280,7 @@ class OrtBackend : public Backend {
   std::vector<std::string> input_names_;
   std::vector<TensorInfo> inputs_;
   std::vector<std::string> outputs_;
+  Metadata metadata_;
 };
 
 }  // namespace

@@ -43,7 +43,11 @@ struct Batch {
 class Stream {
  public:
   Stream(const Pipeline& pipeline, std::vector<InputBuffer>& buffers, const Feed& feed)
-      : pipeline_(pipeline), config_(pipeline.config), buffers_(buffers), feed_(feed) {}
+      : pipeline_(pipeline),
+        config_(feed.validating && pipeline.config.validation ? *pipeline.config.validation
+                                                              : pipeline.config),
+        buffers_(buffers),
+        feed_(feed) {}
 
   double run() {
     while (next_image_ < feed_.count || !jobs_.empty()) {
@@ -225,21 +229,12 @@ class Stream {
   double network_seconds_ = 0;
 };
 
-std::vector<int64_t> input_shape_of(const Backend* backend) {
-  if (backend == nullptr) fail("a Detector needs a backend, and was given none");
-  return backend->input_shape();
-}
-
 }  // namespace
-
-Pipeline::Pipeline(const std::shared_ptr<Backend>& runner, const Settings& settings,
-                   int thread_limit)
-    : Pipeline(runner, make_config(settings, input_shape_of(runner.get())), thread_limit) {}
 
 Pipeline::Pipeline(std::shared_ptr<Backend> runner, DetectorConfig checked, int thread_limit)
     : backend(std::move(runner)),
       config(std::move(checked)),
-      inputs(backend->declared_inputs(), *config.head, config.preset),
+      inputs(backend->declared_inputs(), config.head.get(), config.preset),
       threads(thread_count(thread_limit)) {}
 
 double Pipeline::run(const Feed& feed) {

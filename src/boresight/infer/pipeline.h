@@ -23,19 +23,24 @@ struct Feed {
   std::function<void(size_t index, Image& storage, const Table& found)> inspect;
   /// On the calling thread, in order. `classes` is the model's count, or 0 where unknown.
   std::function<void(size_t index, Table found, size_t classes)> deliver;
+  bool validating = false;  ///< Use the thresholds for validation, if the model has any.
 };
 
 class Pipeline {
  public:
-  Pipeline(const std::shared_ptr<Backend>& runner, const Settings& settings, int thread_limit);
   Pipeline(std::shared_ptr<Backend> runner, DetectorConfig checked, int thread_limit);
 
   [[nodiscard]] static Pipeline& of(const Detector& detector) { return *detector.pipeline_; }
+
+  /// A Detector with the same head and settings, for another form of the same model.
+  [[nodiscard]] static Detector on(const Detector& detector, std::shared_ptr<Backend> other);
 
   /// Returns the seconds spent in the network.
   double run(const Feed& feed);
   /// Each image's boxes. The feed needs no `deliver`.
   [[nodiscard]] std::vector<std::vector<Detection>> boxes_in(Feed feed);
+  /// Likewise, as Detector::detections gives them.
+  [[nodiscard]] Detections detections_in(Feed feed);
 
   const std::shared_ptr<Backend> backend;
   const DetectorConfig config;

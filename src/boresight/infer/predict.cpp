@@ -12,8 +12,7 @@
 #include "boresight/dataset/class_names.h"
 #include "boresight/dataset/image_files.h"
 #include "boresight/image/codec.h"
-#include "boresight/image/draw.h"
-#include "boresight/infer/combine.h"
+#include "boresight/infer/drawing.h"
 #include "boresight/infer/model_classes.h"
 #include "boresight/infer/pipeline.h"
 #include "boresight/infer/scoring_step.h"
@@ -27,13 +26,15 @@ namespace detail {
 namespace {
 
 std::optional<ScoringStep> scoring_step_for(const PredictOptions& options,
-                                            const std::filesystem::path& images, size_t threads) {
+                                            const std::filesystem::path& images,
+                                            const Pipeline& pipeline) {
   if (is_description(images) || extension_of(images) == ".json") {
     fail("{}: this describes a dataset; to run on its images, give it as `gt`",
          printable(images.native()));
   }
   if (!options.ground_truth.empty())
-    return ScoringStep(options.ground_truth, images, options.scoring, static_cast<int>(threads));
+    return ScoringStep(options.ground_truth, images, options.scoring,
+                       static_cast<int>(pipeline.threads), pipeline.config.model.shape);
   if (images.empty()) fail("there is nothing to run on; give images, or a dataset as `gt`");
   if (options.scoring.size() > options.scoring.count("names"))
     fail("there is nothing to score against; give `gt` as well");
@@ -47,10 +48,11 @@ class FolderRun {
       : pipeline_(pipeline),
         shares_(shares),
         options_(options),
-        scoring_(scoring_step_for(options, images, pipeline.threads)),
-        classes_(options, scoring_ ? &scoring_->truth() : nullptr, result_.warnings) {
+        scoring_(scoring_step_for(options, images, pipeline)),
+        classes_(pipeline.config.model, options, scoring_ ? &scoring_->truth() : nullptr, result_) {
     if (scoring_) {
       find_annotated(images);
+      if (pipeline.config.validation) result_.notes.push_back(pipeline.config.validation_note);
     } else {
       find_all(images);
     }
@@ -73,7 +75,7 @@ class FolderRun {
     }
     result.detections = take_detections();
     if (!scoring_) return result;
-    result.scores = scoring_->score(result.detections);
+    result.scores = scoring_->score(classes_.to_score(result.detections));
     if (!result.skipped.empty()) {
       result.scores->warnings.push_back(
           str("{} of {} could not be read, and count as having no detections",
@@ -151,17 +153,8 @@ class FolderRun {
     return options_.draw / (file.name.native() + (kept ? "" : ".jpg"));
   }
 
-  void draw(const ImageFile& file, Image& image, std::span<const Detection> found) const {
-    std::vector<DrawnBox> boxes;
-    for (auto box = found.rbegin(); box != found.rend(); ++box) {  // The best go on top.
-      if (box->score < options_.draw_min_score) continue;
-      const auto [id, name, frequency] = classes_[box->label];
-      const auto& [x1, y1, x2, y2] = box->xyxy;
-      boxes.push_back({{x1, y1, x2, y2},
-                       str("{} {:.2f}", name.empty() ? id.str() : name, box->score),
-                       class_color(box->label)});
-    }
-    draw_boxes(image, boxes);
+  void draw(const ImageFile& file, Image& image, const Table& found) const {
+    draw_detections(image, found, classes_, options_.draw_min_score);
     const bool png = lower_case(file.name.extension()) == ".png";
     write_file(drawn_path(file), png ? encode_png(image) : encode_jpeg(image));
   }
@@ -172,8 +165,7 @@ class FolderRun {
             .load = [this](size_t i, Image& storage) { return load(shares_.image(i), storage); },
             .inspect =
                 [this](size_t i, Image& image, const Table& found) {
-                  if (!options_.draw.empty())
-                    draw(files_[shares_.image(i)], image, boxes_of(found));
+                  if (!options_.draw.empty()) draw(files_[shares_.image(i)], image, found);
                 },
             .deliver =
                 [this](size_t i, Table found, size_t classes) {
@@ -181,7 +173,8 @@ class FolderRun {
                   keep(shares_.image(i), std::move(found));
                   const size_t done = shares_.advance();
                   if (options_.progress) options_.progress(done, files_.size());
-                }};
+                },
+            .validating = scoring_.has_value()};
   }
 
   void keep(size_t image, Table rows) {

@@ -15,8 +15,9 @@ struct PredictOptions {
   /// If given, its images are the ones to run, under its ids, and they are scored.
   std::filesystem::path ground_truth;
   Settings scoring;  ///< As for Evaluator. `names` also names the model's classes, in their order.
-  /// One for each of the model's classes. By default the ground truth's: those of the same `names`,
-  /// or else all in rising order of id. Without ground truth, the classes' indices.
+  /// One for each of the model's classes. By default the ground truth's: those of the same `names`
+  /// or of the model's own names; else those whose ids its labels are, or all in rising order of
+  /// id. Without ground truth, the classes' indices.
   std::vector<Category> categories;
 
   std::filesystem::path draw;  ///< A folder for annotated copies of the images.

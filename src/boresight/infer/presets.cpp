@@ -10,8 +10,6 @@ namespace boresight::detail {
 #include "heads.inc"
 #undef BORESIGHT_ENTRY
 
-namespace {
-
 const std::vector<HeadSpec>& all_heads() {
   static const std::vector<HeadSpec> kHeads = [] {
     std::vector<HeadSpec> specs;
@@ -23,6 +21,8 @@ const std::vector<HeadSpec>& all_heads() {
   return kHeads;
 }
 
+namespace {
+
 std::string preset_names() {
   std::vector<std::string> names;
   for (const HeadSpec& head : all_heads()) names.push_back(head.preset);
@@ -32,17 +32,22 @@ std::string preset_names() {
 const Settings& common_settings() {
   static const Settings kCommon = {
       {"size", 640},          {"pad", 0},           {"mean", 0},           {"std", 1},
-      {"strides", "8,16,32"}, {"cell_offset", 0.5}, {"tile_overlap", 0.2}, {"merge_iou", 0.5}};
+      {"strides", "8,16,32"}, {"cell_offset", 0.5}, {"tile_overlap", 0.2}, {"merge_iou", 0.5},
+      {"min_score", 0.01},    {"nms_iou", 0.7}};
   return kCommon;
 }
 
 std::vector<SettingSpec> common_model_specs() {
   using S = SettingSpec;
   return {
-      {"preset", S::kText, "The model's family: " + preset_names()},
+      {"preset", S::kText, "The model's family, if it does not tell: " + preset_names()},
       {"size", S::kNumbers, "The input's side, or width,height, if the model leaves it free"},
       {"batch_size", S::kNumber, "Images in a batch, if the model leaves it free (default: 1)"},
-      {"fit", S::kText, "How an image fills the input", {"letterbox", "centered", "stretch"}},
+      {"fit",
+       S::kText,
+       "How an image fills the input",
+       {"letterbox", "centered", "stretch", "tight", "shortest", "original"}},
+      {"resize", S::kText, "The filter that resizes it", {"bilinear", "antialiased", "bicubic"}},
       {"channels", S::kText, "The order of the input's channels", {"rgb", "bgr"}},
       {"pad", S::kNumber, "The grey around a letterboxed image, from 0 to 255"},
       {"mean", S::kNumbers, "Subtracted from values of 0 to 255; one, or one for each channel"},
@@ -90,6 +95,8 @@ const std::vector<SettingSpec>& view_setting_specs() {
       {"chip_stride", S::kNumber, "The step between chips (default: 200)"},
       {"scales", S::kNumbers, "Run on the image enlarged by each of these factors, and vote"},
       {"mirror", S::kFlag, "Also run on the mirror image, and vote"},
+      {"flip_keypoints", S::kNumbers,
+       "Each keypoint's partner in a mirror image (default: COCO's)"},
       {"face_pyramid", S::kFlag, "The scales, mirroring and voting that are usual for WIDER FACE"},
       {"vote_iou", S::kNumber, "Boxes that overlap by this much vote together"},
   };

@@ -5,6 +5,8 @@
 
 namespace boresight::detail {
 
+[[nodiscard]] const std::vector<HeadSpec>& all_heads();
+
 /// What to feed a model and how to read it.
 [[nodiscard]] const std::vector<SettingSpec>& model_setting_specs();
 /// How to cut up, scale and mirror images.

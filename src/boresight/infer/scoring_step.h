@@ -17,8 +17,9 @@ namespace detail {
 class ScoringStep {
  public:
   /// `images` may be empty. It gives the sizes for YOLO labels whose own pictures are not found.
+  /// Unless the settings have an iou_type, the model's own `shape` is scored where it can be.
   ScoringStep(const std::filesystem::path& ground_truth, const std::filesystem::path& images,
-              Settings settings, int threads);
+              Settings settings, int threads, const std::string& shape);
 
   [[nodiscard]] const Table& truth() const;
   /// The numbers, in truth(), of the images to score, in order of id.
@@ -27,7 +28,11 @@ class ScoringStep {
   [[nodiscard]] Scores score(const Detections& found);
 
  private:
+  void open(const std::filesystem::path& ground_truth, const std::filesystem::path& images,
+            Settings settings, int threads);
+
   std::shared_ptr<Evaluator> evaluator_;
+  std::string note_;
 };
 
 }  // namespace detail

@@ -13,6 +13,7 @@ struct View {
   double scale_y = 1;
   bool mirror = false;
 
+  [[nodiscard]] std::array<double, 2> image_from_input(double x, double y) const;
   [[nodiscard]] std::array<float, 4> image_from_input(const std::array<float, 4>& xyxy) const;
 };
 

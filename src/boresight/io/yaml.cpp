@@ -18,7 +18,10 @@ const YamlNode* YamlNode::find(std::string_view key) const {
 }
 
 YamlNode read_yaml(const std::filesystem::path& path) {
-  const std::string text = read_text(path);
+  return parse_yaml(read_text(path), printable(path.native()));
+}
+
+YamlNode parse_yaml(std::string_view text, const std::string& source) {
   yaml_parser_t parser;
   if (yaml_parser_initialize(&parser) == 0) throw std::bad_alloc();
   const std::unique_ptr<yaml_parser_t, decltype(&yaml_parser_delete)> closer(&parser,
@@ -28,8 +31,8 @@ YamlNode read_yaml(const std::filesystem::path& path) {
   for (std::vector<YamlNode> open;;) {
     yaml_event_t event;
     if (yaml_parser_parse(&parser, &event) == 0) {
-      fail("{}: line {}: this is not valid YAML ({}); correct it, and save it as UTF-8",
-           printable(path.native()), parser.problem_mark.line + 1,
+      fail("{}: line {}: this is not valid YAML ({}); correct it, and save it as UTF-8", source,
+           parser.problem_mark.line + 1,
            parser.problem != nullptr ? parser.problem : "out of memory");
     }
     const yaml_event_type_t type = event.type;
@@ -41,8 +44,8 @@ YamlNode read_yaml(const std::filesystem::path& path) {
     if (type == YAML_STREAM_START_EVENT || type == YAML_DOCUMENT_START_EVENT) continue;
     if (type == YAML_SEQUENCE_START_EVENT || type == YAML_MAPPING_START_EVENT) {
       if (open.size() == kMaxJsonDepth) {
-        fail("{}: line {}: values are nested deeper than the limit of {} levels",
-             printable(path.native()), node.line, kMaxJsonDepth);
+        fail("{}: line {}: values are nested deeper than the limit of {} levels", source, node.line,
+             kMaxJsonDepth);
       }
       node.kind = type == YAML_MAPPING_START_EVENT ? YamlNode::kMapping : YamlNode::kSequence;
       open.push_back(std::move(node));

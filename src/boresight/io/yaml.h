@@ -20,5 +20,7 @@ struct YamlNode {
 
 /// The first document. Aliases are not followed, and read as empty text. Throws InvalidInput.
 [[nodiscard]] YamlNode read_yaml(const std::filesystem::path& path);
+/// Likewise from text. `source` is for errors.
+[[nodiscard]] YamlNode parse_yaml(std::string_view text, const std::string& source);
 
 }  // namespace boresight::detail

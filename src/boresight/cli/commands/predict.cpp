@@ -124,6 +124,7 @@ int run_predict(const Invocation& given) {
   if (first) check_outputs(call);
   const Detector detector(open_model(call, call.text("MODEL"), call.text("--backend")),
                           detector_settings_from(call), call.threads);
+  if (first) call.err << "model: " << detector.description() << '\n';
   const Prediction result = [&] {
     ProgressBar bar(call.err, "images");
     if (first) options.progress = [&](size_t done, size_t total) { bar.update(done, total); };

@@ -92,11 +92,24 @@ class NanodetHead : public Head {
   size_t bins_;  // Given only for a joined output, whose shape alone would not tell it from YOLOX.
 };
 
+Resemblance resembles_nanodet(const Probe& probe) {
+  const size_t count = probe.tensors.size();
+  if (count == 6 && probe.find({"cls_pred_stride_8"}) < count &&
+      probe.find({"dis_pred_stride_32"}) < count)
+    return Resemblance::kCertain;
+  const size_t rows = output_matrix(probe, 0).rows;
+  const bool fits = count == 6 ? rows == grid_cells(probe.input, {8})
+                               : count == 1 && rows == grid_cells(probe.input, {8, 16, 32, 64});
+  return fits ? Resemblance::kPossible : Resemblance::kNone;
+}
+
 }  // namespace
 
 void add_nanodet_heads(std::vector<HeadSpec>& specs) {
   specs.push_back({.preset = "nanodet",
                    .defaults = {{"size", 320},
+                                {"fit", "centered"},
+                                {"labels", "all"},
                                 {"channels", "bgr"},
                                 {"mean", "103.53,116.28,123.675"},
                                 {"std", "57.375,57.12,58.395"},
@@ -105,7 +118,9 @@ void add_nanodet_heads(std::vector<HeadSpec>& specs) {
                                 {"max_detections", 100}},
                    .settings = {{"bins", SettingSpec::kNumber,
                                  "nanodet with one output: the bins for each side, often 8"}},
-                   .make = make_head<NanodetHead>});
+                   .make = make_head<NanodetHead>,
+                   .recognize = resembles_nanodet,
+                   .released = true});
 }
 
 }  // namespace boresight::detail

@@ -81,6 +81,15 @@ class UltrafaceHead : public Head {
   std::vector<std::vector<float>> prior_sizes_;  // For each stride.
 };
 
+Resemblance resembles_ultraface(const Probe& probe) {
+  const size_t priors =
+      3 * grid_cells(probe.input, {8, 64}) + 2 * grid_cells(probe.input, {16, 32});
+  const bool fits = probe.tensors.size() == 2 &&
+                    output_matrix(probe, probe.find({"scores"})).rows == priors &&
+                    output_matrix(probe, probe.find({"boxes"})).rows == priors;
+  return fits ? Resemblance::kCertain : Resemblance::kNone;
+}
+
 }  // namespace
 
 void add_ultraface_heads(std::vector<HeadSpec>& specs) {
@@ -98,7 +107,9 @@ void add_ultraface_heads(std::vector<HeadSpec>& specs) {
                                  "ultraface: the priors of each stride, as in 10,16/32,48"},
                                 {"variances", SettingSpec::kNumbers,
                                  "ultraface: the factors of the centre and of the size"}},
-                   .make = make_head<UltrafaceHead>});
+                   .make = make_head<UltrafaceHead>,
+                   .recognize = resembles_ultraface,
+                   .released = true});
 }
 
 }  // namespace boresight::detail

@@ -4,6 +4,15 @@
 namespace boresight::detail {
 namespace {
 
+// Raw centres are offsets of about a cell. Decoded ones spread over the input.
+bool centres_are_decoded(const OutputMatrix& all, ImageSize input) {
+  double sum = 0;
+  double count = 0;
+  for (size_t row = 0; row < all.rows; row += all.rows / 200 + 1, ++count)
+    sum += all.row(row)[0] + all.row(row)[1];
+  return sum / count > (input.width + input.height) / 5.0;
+}
+
 class YoloxHead : public Head {
  public:
   explicit YoloxHead(const SettingReader& settings) : settings_(settings) {}
@@ -22,7 +31,9 @@ class YoloxHead : public Head {
       if (decoder.may_count(values[4]))
         decoder.scan_row(row, values + 5, decoder.probability(values[4]));
     }
-    const bool decoded = centres_are_decoded(all, outputs.input);
+    const bool decoded = settings_.boxes == AnchorSettings::kAuto
+                             ? centres_are_decoded(all, outputs.input)
+                             : settings_.boxes == AnchorSettings::kDecoded;
     decoder.emit([&](size_t row) {
       const float* v = all.row(row);
       if (decoded) return box_around(v[0], v[1], v[2], v[3]);
@@ -34,19 +45,19 @@ class YoloxHead : public Head {
   }
 
  private:
-  // Raw centres are offsets of about a cell. Decoded ones spread over the input.
-  [[nodiscard]] bool centres_are_decoded(const OutputMatrix& all, ImageSize input) const {
-    if (settings_.boxes != AnchorSettings::kAuto)
-      return settings_.boxes == AnchorSettings::kDecoded;
-    double sum = 0;
-    double count = 0;
-    for (size_t row = 0; row < all.rows; row += all.rows / 200 + 1, ++count)
-      sum += all.row(row)[0] + all.row(row)[1];
-    return sum / count > (input.width + input.height) / 5.0;
-  }
-
   AnchorSettings settings_;
 };
+
+// YOLOv6 has this shape with decoded boxes, and NanoDet with logits in its last columns.
+Resemblance resembles_yolox(const Probe& probe) {
+  const OutputMatrix all = output_matrix(probe, 0);
+  if (probe.tensors.size() != 1 || all.rows != grid_cells(probe.input) || all.columns < 6)
+    return Resemblance::kNone;
+  bool certain = !centres_are_decoded(all, probe.input);
+  for (size_t i = 0; i < all.rows * all.columns; ++i)
+    certain &= i % all.columns < 4 || (all.values[i] >= 0 && all.values[i] <= 1);
+  return certain ? Resemblance::kCertain : Resemblance::kPossible;
+}
 
 }  // namespace
 
@@ -57,7 +68,10 @@ void add_yolox_heads(std::vector<HeadSpec>& specs) {
                                 {"cell_offset", 0},
                                 {"min_score", 0.01},
                                 {"nms_iou", 0.65}},
-                   .make = make_head<YoloxHead>});
+                   .make = make_head<YoloxHead>,
+                   .recognize = resembles_yolox,
+                   .validation = {{"min_score", 0.001}},
+                   .released = true});
 }
 
 }  // namespace boresight::detail
