@@ -42,6 +42,7 @@ from boresight._samplers import (
 )
 from boresight._saved.checkpoint import Checkpoint, CheckpointStore
 from boresight._saved.contents import inspect_checkpoint
+from boresight._video import Video
 
 __version__ = _core.version()
 
@@ -80,6 +81,7 @@ __all__ = [
     "Scores",
     "TwoStreamBatchSampler",
     "UniformSampler",
+    "Video",
     "add_proposals_hook",
     "check",
     "compare",

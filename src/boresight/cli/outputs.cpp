@@ -3,6 +3,7 @@
 #include "boresight/dataset/format.h"
 #include "boresight/formats/labelme.h"
 #include "boresight/image/picture_file.h"
+#include "boresight/video/video_file.h"
 
 namespace boresight::detail {
 
@@ -26,6 +27,7 @@ InputGuard inputs_of(const Invocation& call, const std::string& output,
                      std::initializer_list<const char*> datasets) {
   InputGuard inputs;
   inputs.add_kind(is_picture_file);
+  inputs.add_kind(has_video_suffix);
   for (const auto& [name, values] : call.given) {
     for (const std::string& value : values) {
       std::error_code ignored;

@@ -6,9 +6,11 @@
 
 #include <atomic>
 #include <cerrno>
+#include <utility>
 
 #include "boresight/core/error.h"
 #include "boresight/core/interrupt.h"
+#include "boresight/core/pending_file.h"
 #include "boresight/core/text.h"
 
 namespace boresight::detail {
@@ -89,31 +91,39 @@ std::string read_file(const std::filesystem::path& path) {
   return File(path, O_RDONLY).read_rest();
 }
 
-void write_file(const std::filesystem::path& path, std::string_view bytes) {
+PendingFile::PendingFile(const std::filesystem::path& path) : temporary_(path) {
   namespace fs = std::filesystem;
   std::error_code error;
   if (fs::exists(path, error) && !fs::is_regular_file(path, error)) {
-    File(path, O_WRONLY).write(bytes);
+    file_.emplace(path, O_WRONLY);
     return;
   }
-  fs::path target = fs::weakly_canonical(fs::absolute(path), error);  // A link stays a link.
-  if (!error) fs::create_directories(target.parent_path(), error);
+  target_ = fs::weakly_canonical(fs::absolute(path), error);  // A link stays a link.
+  if (!error) fs::create_directories(target_.parent_path(), error);
   if (error) {
     errno = error.value();
     fail_file(path, "create");
   }
   static std::atomic<unsigned> serial;
-  const fs::path temporary = str("{}.{}-{}.tmp", target.native(), getpid(), serial++);
-  try {
-    File file(temporary, O_WRONLY | O_CREAT | O_TRUNC);
-    file.write(bytes);
-    file.sync();
-    system_call(path, "replace", [&] { return rename(temporary.c_str(), target.c_str()); });
-  } catch (...) {
-    unlink(temporary.c_str());
-    throw;
-  }
-  sync_folder(target.parent_path());
+  temporary_ = str("{}.{}-{}.tmp", target_.native(), getpid(), serial++);
+  file_.emplace(temporary_, O_WRONLY | O_CREAT | O_TRUNC);
+}
+
+PendingFile::~PendingFile() {
+  if (!target_.empty()) unlink(temporary_.c_str());
+}
+
+void PendingFile::commit() {
+  if (target_.empty()) return;
+  file_->sync();
+  system_call(target_, "replace", [&] { return rename(temporary_.c_str(), target_.c_str()); });
+  sync_folder(std::exchange(target_, {}).parent_path());
+}
+
+void write_file(const std::filesystem::path& path, std::string_view bytes) {
+  PendingFile file(path);
+  file.write(bytes);
+  file.commit();
 }
 
 void require_creatable(const std::filesystem::path& path, bool folder) {

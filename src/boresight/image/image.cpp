@@ -27,6 +27,9 @@ ImageHeader decode_stored(std::string_view bytes, std::string_view name, Image* 
   constexpr std::string_view kFormats = "JPEG, PNG, WebP, BMP or TIFF";
   if (!format.empty())
     fail("{}: {} images cannot be read. Convert it to {}.", printable(name), format, kFormats);
+  if (starts_as_video(bytes))
+    fail("{}: this is a video, not an image. Give it to predict, or open it as a Video.",
+         printable(name));
   fail("{}: not a {} image (it starts with {}). Convert it to one of those.", printable(name),
        kFormats, quote(bytes.substr(0, 12)));
 }

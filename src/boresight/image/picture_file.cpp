@@ -52,6 +52,11 @@ std::string_view picture_format(std::string_view start) {
   return netpbm ? "Netpbm" : "";
 }
 
+bool starts_as_video(std::string_view start) {
+  return start.size() >= 12 && (start.substr(4, 4) == "ftyp" || start.substr(8, 4) == "AVI " ||
+                                start.starts_with("\x1A\x45\xDF\xA3"));
+}
+
 bool has_picture_suffix(const std::filesystem::path& path) {
   return suffix_is_among(
       path, {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo",  ".png",  ".webp", ".bmp", ".dib",

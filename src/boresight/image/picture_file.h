@@ -10,6 +10,9 @@ namespace boresight::detail {
 /// are no picture's. It knows more formats than we decode, so that errors can name them.
 [[nodiscard]] std::string_view picture_format(std::string_view start);
 
+/// Whether the first 12 bytes are those of MP4, QuickTime, Matroska or AVI. Some pictures' are too.
+[[nodiscard]] bool starts_as_video(std::string_view start);
+
 /// Whether a listing of pictures must include this file: it has a picture's content under any
 /// suffix, or a picture's suffix whatever it holds. So a damaged file or a GIF is listed, and
 /// read_image then says what is wrong with it. Label files (.txt, .json, ...) are not opened.
