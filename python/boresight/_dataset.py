@@ -22,6 +22,7 @@ class Dataset:
     """A size and an indexed read. A sample is (id, pixels, target)."""
 
     _samples: _core.Dataset
+    _epoch = 0  # For an index that does not bring its own.
 
     def __len__(self) -> int:
         return len(self._samples)
@@ -33,8 +34,16 @@ class Dataset:
 
     def __getitems__(self, indices: Sequence[int]) -> list[Sample]:
         """What PyTorch's DataLoader calls, so that a batch's samples can share decoded frames."""
-        draws = [(self._position(index), self._seed(index)) for index in indices]
-        return list(zip(*self._samples.read(draws), strict=True))
+        visits = [
+            (
+                self._position(index),
+                self._seed(index),
+                getattr(index, "_epoch", self._epoch),
+                getattr(index, "_companions", []),
+            )
+            for index in indices
+        ]
+        return list(zip(*self._samples.read(visits), strict=True))
 
     def _position(self, index: int) -> int:
         if not -len(self) <= operator.index(index) < len(self):

@@ -17,6 +17,8 @@ class SampleIndex(int):
     """An index that also carries `seed`, 64 bits for this visit's augmentation."""
 
     seed: int
+    _epoch: int
+    _companions: list[int]  # The samples that a mosaic may add to this one.
 
 
 def natural(value: Any, name: str, least: int = 0, most: int = 2**64 - 1) -> int:
@@ -72,13 +74,13 @@ class Sampler:
 
     def __iter__(self) -> Iterator[SampleIndex]:
         # A generator, so the iterators that DataLoader makes and never uses move nothing on.
-        draws = np.asarray(self._native().draws(self._epoch, self._start))
+        visits = self._native().visits(self._epoch, self._start)
         self.set_epoch(self._epoch + 1)
-        for block in range(0, len(draws), 4096):
-            for number, seed in draws[block : block + 4096].tolist():
-                index = SampleIndex(number)
-                index.seed = seed
-                yield index
+        for position in range(len(visits)):
+            number, seed, epoch, companions = visits[position]
+            index = SampleIndex(number)
+            index.seed, index._epoch, index._companions = seed, epoch, companions
+            yield index
 
 
 class RandomSampler(Sampler):

@@ -1,4 +1,4 @@
-#include <nanobind/stl/pair.h>
+#include <nanobind/stl/tuple.h>
 
 #include "bindings/dataset.h"
 #include "bindings/instances.h"
@@ -51,17 +51,18 @@ nb::tuple batch_tuple(const AnyDataset& data, nb::handle pixels, std::vector<Cli
   return nb::make_tuple(ids, pixels, dicts);
 }
 
-nb::tuple read_samples(const AnyDataset& data,
-                       const std::vector<std::pair<size_t, uint64_t>>& draws) {
+using VisitTuple = std::tuple<size_t, uint64_t, uint64_t, std::vector<size_t>>;
+
+nb::tuple read_samples(const AnyDataset& data, const std::vector<VisitTuple>& draws) {
   const auto memory =
       std::make_shared<detail::Column<char>>(draws.size() * data.traits.sample_bytes());
   std::vector<ClipTarget> targets;
   {
     const Unlocked unlocked;
     const auto readers = data.dataset->readers(1, nullptr);
-    for (const auto& [index, seed] : draws) {
-      targets.push_back(
-          readers[0]->read(index, seed, &(*memory)[targets.size() * data.traits.sample_bytes()]));
+    for (const auto& [index, seed, epoch, companions] : draws) {
+      targets.push_back(readers[0]->read({index, seed, epoch, companions},
+                                         &(*memory)[targets.size() * data.traits.sample_bytes()]));
     }
   }
   return batch_tuple(data, sample_array(data, {memory, memory->data()}, draws.size()),

@@ -1,10 +1,19 @@
 #include "boresight/loader/sampler.h"
 
 #include "bindings/support.h"
+#include "boresight/loader/visits.h"
 
 namespace boresight::python {
 
 void bind_sampler(nb::module_& module) {
+  nb::class_<detail::Visits>(module, "Visits")
+      .def("__len__", &detail::Visits::size)
+      .def("__getitem__", [](const detail::Visits& self, size_t i) {
+        if (i >= self.size()) throw nb::index_error();
+        const auto [index, seed, epoch, companions] = self[i];
+        return nb::make_tuple(index, seed, epoch, companions);
+      });
+
   nb::class_<Sampler>(module, "Sampler")
       .def_static(
           "training",
@@ -36,6 +45,8 @@ void bind_sampler(nb::module_& module) {
                     return Sampler::evaluation(count, {rank, world_size});
                   })
       .def("__len__", &Sampler::size)
+      .def("visits", [](const Sampler& self, uint64_t epoch,
+                        size_t start) { return detail::Visits(self, epoch, start); })
       .def("draws", [](const Sampler& self, uint64_t epoch, size_t start) {
         std::vector<uint64_t> pairs;
         for (const Draw& draw : self.draws(epoch, start)) {

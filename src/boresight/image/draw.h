@@ -26,6 +26,11 @@ struct DrawnBox {
   std::vector<uint32_t> mask;
 };
 
+/// Adds the points of x, y, confidence, ... that reach 0.5, and for COCO's 17 points the limbs.
+void add_pose_lines(std::span<const double> pose, DrawnBox& box);
+/// Shows a closed shape of x, y, x, y, ... in place of the box's frame.
+void add_outline(std::span<const double> ring, DrawnBox& box);
+
 /// Draws every mask, then every outline, clipped to the image, and then every label. Lines and
 /// letters grow with the image.
 void draw_boxes(Image& image, std::span<const DrawnBox> boxes);

@@ -9,12 +9,11 @@
 #include "boresight/core/settings.h"
 #include "boresight/geometry/sniper.h"
 #include "boresight/image/resize.h"
+#include "boresight/image/view.h"
 #include "boresight/infer/metadata.h"
 
 namespace boresight::detail {
 
-/// With the last three the input's size follows the image's, so the model must leave it free.
-enum class Fit { kLetterbox, kCentered, kStretch, kTight, kShortest, kOriginal };
 enum class NmsMode { kPerClass, kAnyClass, kNone };
 
 struct InputConfig {
@@ -29,6 +28,8 @@ struct InputConfig {
   std::array<float, 3> mean{};  ///< In the order of the network's channels.
   std::array<float, 3> deviation{};
   Filter filter = Filter::kBilinear;
+
+  [[nodiscard]] Fitting fitting() const { return {size, fit, multiple}; }
 };
 
 class Head;

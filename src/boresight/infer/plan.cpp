@@ -17,7 +17,7 @@ std::vector<int> tile_starts(int length, int tile, double overlap) {
 }
 
 View whole_view(const InputConfig& config, const PixelRect& rect) {
-  return fitted_view(config, rect, {rect.width, rect.height});
+  return fitted_view(config.fitting(), rect, {rect.width, rect.height});
 }
 
 std::vector<View> fitted_views(const DetectorConfig& config, ImageSize image) {
@@ -73,7 +73,7 @@ std::vector<View> chip_views(const DetectorConfig& config, ImageSize image) {
                         std::max(image.width, image.height) /
                         options.target_sizes[chip.scale_index];
     const int side = std::max({rect.width, rect.height, static_cast<int>(std::min(full, 1e9))});
-    views.push_back(fitted_view(config.input, rect, {side, side}));
+    views.push_back(fitted_view(config.input.fitting(), rect, {side, side}));
   }
   return views;
 }

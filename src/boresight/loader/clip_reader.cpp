@@ -59,9 +59,10 @@ void ClipReader::write(const ResizedFrame& frame, size_t time, void* pixels) con
   }
 }
 
-ClipTarget ClipReader::read(size_t sample, uint64_t seed, void* pixels) {
+ClipTarget ClipReader::read(const Visit& visit, void* pixels) {
+  const uint64_t seed = visit.seed;
   const ClipOptions& options = index_.options;
-  const KeyFrame& key = index_.key(sample);
+  const KeyFrame& key = index_.key(visit.index);
   const ClipVideo& video = index_.videos[key.video];
   const int stride = draw_stride(options, seed);
 

@@ -15,7 +15,7 @@ class ClipReader : public SampleReader {
   ClipReader(const ClipIndex& index, std::shared_ptr<FrameCache> cache,
              const std::atomic<bool>* cancelled);
 
-  ClipTarget read(size_t sample, uint64_t seed, void* pixels) override;
+  ClipTarget read(const Visit& visit, void* pixels) override;
 
  private:
   void decode(const std::string& path, uint64_t seed, ResizedFrame& out);

@@ -142,7 +142,7 @@ Id ClipDataset::frame_id(size_t index) const { return index_->id(index); }
 size_t ClipDataset::clip_bytes() const { return index_->traits().sample_bytes(); }
 
 ClipTarget ClipDataset::read(size_t index, uint64_t seed, void* pixels) const {
-  return detail::ClipReader(*index_, nullptr, nullptr).read(index, seed, pixels);
+  return detail::ClipReader(*index_, nullptr, nullptr).read({index, seed}, pixels);
 }
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): released with this signature.

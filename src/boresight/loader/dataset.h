@@ -8,6 +8,7 @@
 #include <string>
 
 #include "boresight/loader/target.h"
+#include "boresight/loader/visits.h"
 
 namespace boresight::detail {
 
@@ -15,9 +16,9 @@ namespace boresight::detail {
 class SampleReader {
  public:
   virtual ~SampleReader() = default;
-  /// Fills `pixels`. The result depends only on `index` and `seed`. Throws an Error that names the
-  /// file if the sample is damaged, and can still read others after that.
-  virtual ClipTarget read(size_t index, uint64_t seed, void* pixels) = 0;
+  /// Fills `pixels`. The result depends only on `visit`. Throws an Error that names the file if the
+  /// sample is damaged, and can still read others after that.
+  virtual ClipTarget read(const Visit& visit, void* pixels) = 0;
 };
 
 /// Immutable, and so thread-safe.

@@ -57,10 +57,9 @@ ClipBatches Loader::epoch(uint64_t epoch, size_t start) const {
         "and the number of ranks as they were",
         start, size());
   }
-  std::vector<Draw> draws =
-      sampler_.draws(epoch, std::min(start * options_.batch_size, sampler_.size()));
-  draws.resize(std::min(draws.size(), (size() - start) * options_.batch_size));
-  return ClipBatches(std::make_unique<detail::Prefetcher>(dataset_, std::move(draws),
+  detail::Visits visits(sampler_, epoch, std::min(start * options_.batch_size, sampler_.size()),
+                        (size() - start) * options_.batch_size);
+  return ClipBatches(std::make_unique<detail::Prefetcher>(dataset_, std::move(visits),
                                                           sampler_.is_evaluation(), options_));
 }
 

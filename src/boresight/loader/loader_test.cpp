@@ -91,7 +91,8 @@ class Squares : public Dataset, public SampleReader {
     for (auto& reader : all) reader = std::make_unique<Squares>();
     return all;
   }
-  ClipTarget read(size_t index, uint64_t /*seed*/, void* pixels) override {
+  ClipTarget read(const Visit& visit, void* pixels) override {
+    const size_t index = visit.index;
     static_cast<uint8_t*>(pixels)[0] = index;
     static_cast<uint8_t*>(pixels)[1] = index * index;
     return {id(index)};

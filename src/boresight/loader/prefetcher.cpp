@@ -52,14 +52,14 @@ ClipBatch assemble(PendingBatch pending, size_t sample_bytes) {
 
 struct Prefetcher::Shared {
   const std::shared_ptr<const Dataset> dataset;
-  const std::vector<Draw> draws;
+  const Visits visits;
   const bool evaluation;
   const LoaderOptions options;
   const Dataset::Traits traits = dataset->traits();
   const size_t sample_bytes = traits.sample_bytes();
   std::atomic<bool> stopping = false;
   const std::vector<std::unique_ptr<SampleReader>> readers =
-      dataset->readers(std::min<size_t>(options.threads, draws.size()), &stopping);
+      dataset->readers(std::min<size_t>(options.threads, visits.size()), &stopping);
   std::vector<std::thread> threads;
 
   std::mutex mutex;  // Guards all below.
@@ -67,20 +67,20 @@ struct Prefetcher::Shared {
   std::condition_variable progressed;
   std::deque<PendingBatch> batches;
   size_t delivered = 0;  // Batches.
-  size_t queued = 0;     // Draws that have a place in a batch,
+  size_t queued = 0;     // Visits that have a place in a batch,
   size_t claimed = 0;    // and of those, the ones that a thread has taken.
   size_t exited = 0;     // Threads.
 
-  void read(SampleReader& reader, const Draw& draw, void* pixels, SampleOutcome& outcome) const {
+  void read(SampleReader& reader, Visit visit, void* pixels, SampleOutcome& outcome) const {
     constexpr size_t kMostAttempts = 100;
-    Random stand_ins({draw.seed, 2});
-    for (size_t sample = draw.index;; sample = stand_ins.below(dataset->size())) {
+    Random stand_ins({visit.seed, 2});
+    for (;; visit.index = stand_ins.below(dataset->size())) {
       try {
-        outcome.target = reader.read(sample, draw.seed, pixels);
+        outcome.target = reader.read(visit, pixels);
         return;
       } catch (const Error& error) {
         if (!options.skip_damaged) throw;
-        outcome.skipped.push_back({dataset->id(sample), error.what()});
+        outcome.skipped.push_back({dataset->id(visit.index), error.what()});
       }
       if (evaluation) return;
       if (outcome.skipped.size() == kMostAttempts) {
@@ -100,7 +100,7 @@ struct Prefetcher::Shared {
       PendingBatch& batch = batches[position / options.batch_size - delivered];
       lock.unlock();
       try {
-        read(*reader, draws[position],
+        read(*reader, visits[position],
              static_cast<char*>(batch.pixels.get()) + place * sample_bytes, batch.samples[place]);
       } catch (...) {
         batch.samples[place].error = std::current_exception();
@@ -113,9 +113,9 @@ struct Prefetcher::Shared {
   }
 };
 
-Prefetcher::Prefetcher(std::shared_ptr<const Dataset> dataset, std::vector<Draw> draws,
-                       bool evaluation, const LoaderOptions& options)
-    : shared_(new Shared{std::move(dataset), std::move(draws), evaluation, options}),
+Prefetcher::Prefetcher(std::shared_ptr<const Dataset> dataset, Visits visits, bool evaluation,
+                       const LoaderOptions& options)
+    : shared_(new Shared{std::move(dataset), std::move(visits), evaluation, options}),
       process_(getpid()) {
   queue_batches();
   try {
@@ -146,8 +146,8 @@ Prefetcher::~Prefetcher() {
 // Only this thread changes `queued` or the length of `batches`, so it may read them unlocked.
 void Prefetcher::queue_batches() {
   Shared& shared = *shared_;
-  while (shared.batches.size() < shared.options.prefetch && shared.queued < shared.draws.size()) {
-    const size_t count = std::min(shared.options.batch_size, shared.draws.size() - shared.queued);
+  while (shared.batches.size() < shared.options.prefetch && shared.queued < shared.visits.size()) {
+    const size_t count = std::min(shared.options.batch_size, shared.visits.size() - shared.queued);
     PendingBatch batch = {shared.options.allocate(count), std::vector<SampleOutcome>(count), count};
     if (!batch.pixels)
       fail("allocate returned no memory for {}", counted(count, shared.traits.noun));

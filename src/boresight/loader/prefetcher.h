@@ -12,7 +12,7 @@ namespace boresight::detail {
 class Prefetcher {
  public:
   /// `options` has its threads, prefetch and allocate filled in.
-  Prefetcher(std::shared_ptr<const Dataset> dataset, std::vector<Draw> draws, bool evaluation,
+  Prefetcher(std::shared_ptr<const Dataset> dataset, Visits visits, bool evaluation,
              const LoaderOptions& options);
   ~Prefetcher();
   Prefetcher(const Prefetcher&) = delete;

@@ -6,6 +6,7 @@
 
 #include "boresight/core/random.h"
 #include "boresight/core/text.h"
+#include "boresight/loader/visits.h"
 
 namespace boresight {
 namespace {
@@ -151,22 +152,53 @@ std::vector<size_t> Sampler::order(uint64_t epoch) const {
 }
 
 std::vector<Draw> Sampler::draws(uint64_t epoch, size_t start) const {
-  if (start > size_) {
-    detail::fail(
-        "cannot start at sample {} of an epoch of {}. To resume, keep the dataset, the batch size "
-        "and the number of ranks as they were",
-        start, size_);
-  }
-  const std::vector<size_t> indices = order(epoch);
-  const size_t step = evaluation_ ? 1 : options_.shard.world_size;
-  std::vector<Draw> out;
-  out.reserve(size_ - start);
-  for (size_t i = start; i < size_; ++i) {
-    const size_t position = (first_ + i / turn_ * step) * turn_ + i % turn_;
-    out.push_back({indices[position % total_],
-                   detail::Random({options_.seed, epoch, kDrawStream, position}).next()});
-  }
+  const detail::Visits visits(*this, epoch, start);
+  std::vector<Draw> out(visits.size());
+  for (size_t i = 0; i < out.size(); ++i) out[i] = visits.draw(i);
   return out;
 }
 
+namespace detail {
+
+Visits::Visits(const Sampler& sampler, uint64_t epoch, size_t start, size_t limit)
+    : order_(sampler.order(epoch)),
+      seed_(sampler.options_.seed),
+      epoch_(epoch),
+      start_(start),
+      size_(std::min(sampler.size_ - start, limit)),
+      first_(sampler.first_),
+      ranks_(sampler.evaluation_ ? 1 : sampler.options_.shard.world_size),
+      turn_(sampler.turn_) {
+  if (start > sampler.size_) {
+    fail(
+        "cannot start at sample {} of an epoch of {}. To resume, keep the dataset, the batch size "
+        "and the number of ranks as they were",
+        start, sampler.size_);
+  }
+}
+
+size_t Visits::position(size_t i) const {
+  return (first_ + (start_ + i) / turn_ * ranks_) * turn_ + (start_ + i) % turn_;
+}
+
+Draw Visits::draw(size_t i) const {
+  return {order_[position(i) % order_.size()],
+          Random({seed_, epoch_, kDrawStream, position(i)}).next()};
+}
+
+Visit Visits::operator[](size_t i) const {
+  const auto [index, seed] = draw(i);
+  Visit visit = {index, seed, epoch_, std::vector<size_t>(kCompanions)};
+  // Whole turns keep to one stream. In a short epoch, long steps would come round to the start.
+  const size_t total = order_.size();
+  const size_t step = turn_ * (total / turn_ > kCompanions * kCompanionStep ? kCompanionStep : 1);
+  size_t at = position(i);
+  for (size_t& companion : visit.companions) {
+    at = (at + total - step) % total;
+    companion = order_[at];
+  }
+  return visit;
+}
+
+}  // namespace detail
 }  // namespace boresight

@@ -8,6 +8,10 @@
 
 namespace boresight {
 
+namespace detail {
+class Visits;
+}
+
 /// One process's place among those that share a dataset.
 struct Shard {
   int rank = 0;
@@ -75,6 +79,7 @@ class Sampler {
   [[nodiscard]] std::vector<Draw> draws(uint64_t epoch, size_t start = 0) const;
 
  private:
+  friend class detail::Visits;
   Sampler(size_t population, size_t total, const SamplerOptions& options);
   [[nodiscard]] std::vector<size_t> order(uint64_t epoch) const;
   [[nodiscard]] std::vector<size_t> order_of_streams(uint64_t epoch) const;
