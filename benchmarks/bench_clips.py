@@ -3,6 +3,7 @@
 import argparse
 import itertools
 import sys
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,8 +18,8 @@ CASES = {
 }  # Timed batches.
 
 
-def make_videos(root: Path) -> None:
-    """UCF101-24's layout and frame size, from a camera that pans over photographs."""
+def pans() -> Iterator[list[Any]]:
+    """Each video's frames, of UCF101-24's size, from a camera that pans over a photograph."""
     from PIL import Image
 
     photographs = sorted((harness.SHARED / "data" / "val2017-images").rglob("*.jpg"))[:VIDEOS]
@@ -26,15 +27,22 @@ def make_videos(root: Path) -> None:
         raise SystemExit(
             f"This benchmark needs photographs in {harness.SHARED}/data/val2017-images"
         )
-    keys = []
-    for number, path in enumerate(photographs):
+    for path in photographs:
         photograph = Image.open(path).convert("RGB")
         spare = photograph.width / 4, photograph.height / 4
+        corners = [[side * frame / FRAMES for side in spare] for frame in range(1, FRAMES + 1)]
+        yield [
+            photograph.resize((320, 240), box=(x, y, x + 3 * spare[0], y + 3 * spare[1]))
+            for x, y in corners
+        ]
+
+
+def make_videos(root: Path) -> None:
+    keys = []
+    for number, images in enumerate(pans()):
         for folder in ("rgb-images", "labels"):
             (root / folder / "Pan" / str(number)).mkdir(parents=True, exist_ok=True)
-        for frame in range(1, FRAMES + 1):
-            x, y = (side * frame / FRAMES for side in spare)
-            image = photograph.resize((320, 240), box=(x, y, x + 3 * spare[0], y + 3 * spare[1]))
+        for frame, image in enumerate(images, 1):
             image.save(root / f"rgb-images/Pan/{number}/{frame:05}.jpg", quality=90)
             keys.append(f"labels/Pan/{number}/{frame:05}.txt")
             (root / keys[-1]).write_text("1 80 40 220 200\n")
@@ -75,26 +83,30 @@ def contend(name: str, root: Path, split: str, threads: int, count: int) -> None
     harness.report(work)
 
 
-def main(arguments: list[str]) -> None:
-    parser = argparse.ArgumentParser(prog="./run bench clips")
-    parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--runs", type=int, default=3)
-    options = parser.parse_args(arguments)
-    root = videos()
+def compare(root: Path, cases: dict[str, tuple[int, list[str]]], threads: int, runs: int) -> None:
     harness.print_row("Split", "Tool", "Clips a second", "Boresight is faster by", header=True)
-    for split, (count, peers) in CASES.items():
-        rest = [root, split, options.threads, count]
+    for split, (count, peers) in cases.items():
         results = harness.race(
             {
-                name: partial(harness.measure, __name__, [name, *rest], options.threads)
+                name: partial(
+                    harness.measure, __name__, [name, root, split, threads, count], threads
+                )
                 for name in ["boresight", *peers]
             },
-            options.runs,
+            runs,
         )
         ours = results["boresight"]
         for name, result in results.items():
             ratio = "" if result is ours else f"{result.seconds / ours.seconds:.1f}x"
             harness.print_row(split, name, f"{result.value / result.seconds:.1f}", ratio)
+
+
+def main(arguments: list[str]) -> None:
+    parser = argparse.ArgumentParser(prog="./run bench clips")
+    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--runs", type=int, default=3)
+    options = parser.parse_args(arguments)
+    compare(videos(), CASES, options.threads, options.runs)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,8 @@
-"""The clip pipeline in Pillow and in torchvision, each kept to uint8 until its last step."""
+"""The clip pipeline in Pillow, torchvision and torchcodec, kept to uint8 until its last step."""
 
 import random
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -38,11 +38,15 @@ def by_pillow(paths: list[Path], augment: bool) -> Any:
 
 def by_torchvision(paths: list[Path], augment: bool, shift_hue: bool = True) -> Any:
     from torchvision.io import decode_jpeg, read_file
-    from torchvision.transforms.v2 import functional
 
     # Channels last, for which PyTorch has its fast resize.
     frames = [frame.permute(1, 2, 0) for frame in decode_jpeg([read_file(p) for p in paths])]
-    clip = torch.stack(frames).permute(0, 3, 1, 2)
+    return transformed(torch.stack(frames).permute(0, 3, 1, 2), augment, shift_hue)
+
+
+def transformed(clip: Any, augment: bool, shift_hue: bool) -> Any:
+    from torchvision.transforms.v2 import functional
+
     (left, top, right, bottom), mirror, (hue, saturation, exposure) = draw(*clip.shape[:1:-1])
     if augment:
         clip = functional.crop(clip, top, left, bottom - top, right - left)
@@ -83,6 +87,33 @@ class Clips:
         return key.stem, clip.contiguous().float(), boxes
 
 
+class VideoClips:
+    """Every frame of every video is a key frame. A worker keeps its latest decoder open."""
+
+    def __init__(self, name: str, root: Path, split: str) -> None:
+        from torchcodec.decoders import VideoDecoder
+        from torchvision.transforms import v2
+
+        # The decoder can resize by itself, though only bilinearly and before any crop.
+        resize = [v2.Resize((SIZE, SIZE))] if name == "torchcodec-resizing" else None
+        self.open = lru_cache(1)(
+            partial(VideoDecoder, seek_mode="approximate", num_ffmpeg_threads=1, transforms=resize)
+        )
+        paths = sorted(root.rglob("*.mp4"))
+        self.keys = [(path, frame) for path in paths for frame in range(len(VideoDecoder(path)))]
+        self.augment, self.shift_hue = split == "train", name != "torchcodec-no-hue"
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def __getitem__(self, index: int) -> tuple[str, Any, Any]:
+        path, key = self.keys[index]
+        numbers = [max(key - back, 0) for back in reversed(range(LENGTH))]
+        frames = self.open(path).get_frames_at(numbers).data  # Its memory is channels last.
+        clip = transformed(frames, self.augment, self.shift_hue)
+        return path.stem, clip.contiguous().float(), torch.tensor([80.0, 40, 220, 200])
+
+
 def data_loader(name: str, root: Path, split: str, batch_size: int, workers: int) -> Any:
-    clips = Clips(name, root, split)
+    clips = (VideoClips if name.startswith("torchcodec") else Clips)(name, root, split)
     return torch.utils.data.DataLoader(clips, batch_size, clips.augment, num_workers=workers)

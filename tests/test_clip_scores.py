@@ -12,6 +12,8 @@ from support import FIXTURES, shared
 import boresight
 from boresight import ClipDataset, Loader
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*That rate and start are assumed")
+
 
 def score_the_targets(clips, evaluator, world_size=1):
     """Each rank predicts exactly its targets."""

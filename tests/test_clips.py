@@ -7,6 +7,8 @@ from support import shared
 import boresight
 from boresight import ClipDataset, RandomSampler
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*That rate and start are assumed")
+
 STILL = {"jitter": 0, "mirror": False, "hue": 0, "saturation": 1, "exposure": 1}
 AVA_ROWS = """a,0904,0.1,0.2,0.5,0.75,12,0
 a,0904,0.6,0.1,0.9,0.5,,1
@@ -168,7 +170,9 @@ def test_boxes_without_area_are_reported(tmp_path):
 def test_an_ava_video_that_ends_early_is_reported(tmp_path):
     write_ava(tmp_path, "a,0902,0,0,1,1,1,0", videos=["a"], frames=9)
     with pytest.warns(UserWarning, match='ends before 1 key frame, such as "a,0902"'):
-        ClipDataset.ava(tmp_path)
+        clips = ClipDataset.ava(tmp_path)
+    with pytest.raises(boresight.InvalidInput, match=r"a_000009\.png: the video ends with this"):
+        clips[0]
 
 
 @pytest.mark.parametrize(

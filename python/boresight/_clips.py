@@ -28,6 +28,14 @@ class ClipOptions(TypedDict, total=False):
     saturation: float
     exposure: float
     random_stride: bool
+    videos: str | os.PathLike[str] | None
+    skip_unusable: bool
+    fold: int
+    first_second: float | None
+    frame_rate: float | None
+
+
+_EXAMPLES = {"dtype": "float32 or uint8", "videos": "a path", "first_second": 900, "frame_rate": 30}
 
 
 def _native_options(options: ClipOptions) -> _core.ClipOptions:
@@ -44,16 +52,16 @@ def _native_options(options: ClipOptions) -> _core.ClipOptions:
                 native.uint8 = {"float32": False, "uint8": True}[dtype.name]
             elif name == "size":
                 native.size = (given, given) if hasattr(given, "__index__") else tuple(given)
-            else:
+            elif name != "videos" or given is not None:
                 setattr(native, name, given)
         except (TypeError, KeyError):
-            like = "float32 or uint8" if name == "dtype" else getattr(_core.ClipOptions(), name)
+            like = _EXAMPLES.get(name, getattr(_core.ClipOptions(), name, None))
             raise InvalidInput(f"{name} cannot be {value!r}; give a value such as {like}") from None
     return native
 
 
 class ClipDataset(Dataset):
-    """Clips of "ucf24", "jhmdb" or "ava", from the dataset's published layout under `root`.
+    """Clips of "ucf24", "jhmdb" or "ava", from the video files or frames under `root`.
 
     A sample is (frame id, clip, target). The clip is RGB from 0 to 255 as [3, T, H, W], and ends at
     its key frame. The target has that frame's `boxes` (corners, as fractions of the clip), `labels`
@@ -67,6 +75,8 @@ class ClipDataset(Dataset):
         split: str = "train",
         **options: Unpack[ClipOptions],
     ) -> None:
+        if isinstance(videos := options.get("videos"), str | os.PathLike):
+            options["videos"] = Path(videos).absolute()
         self.__setstate__((name, Path(root).absolute(), split, options))
         for message in self._native.warnings:
             warnings.warn(message, stacklevel=2)
@@ -104,6 +114,11 @@ class ClipDataset(Dataset):
     @property
     def num_classes(self) -> int:
         return self._native.options.num_classes
+
+    @property
+    def notes(self) -> list[str]:
+        """What was chosen or passed over."""
+        return self._native.notes
 
     @property
     def frame_ids(self) -> list[str]:

@@ -32,7 +32,12 @@ void bind_clips(nb::module_& module) {
       .def_rw("hue", &ClipOptions::hue)
       .def_rw("saturation", &ClipOptions::saturation)
       .def_rw("exposure", &ClipOptions::exposure)
-      .def_rw("random_stride", &ClipOptions::random_stride);
+      .def_rw("random_stride", &ClipOptions::random_stride)
+      .def_rw("videos", &ClipOptions::videos)
+      .def_rw("skip_unusable", &ClipOptions::skip_unusable)
+      .def_rw("fold", &ClipOptions::fold)
+      .def_rw("first_second", &ClipOptions::first_second, nb::arg().none())
+      .def_rw("frame_rate", &ClipOptions::frame_rate, nb::arg().none());
 
   nb::class_<ClipDataset>(module, "ClipDataset")
       .def(nb::init<std::string_view, const std::filesystem::path&, std::string_view,
@@ -43,6 +48,7 @@ void bind_clips(nb::module_& module) {
           [](const ClipDataset& self) { return AnyDataset{detail::ClipIndex::dataset_of(self)}; })
       .def_prop_ro("options", &ClipDataset::options)
       .def_prop_ro("warnings", &ClipDataset::warnings)
+      .def_prop_ro("notes", &ClipDataset::notes)
       .def_prop_ro("is_multi_label", &ClipDataset::is_multi_label)
       .def(
           "evaluator",

@@ -46,8 +46,8 @@ Table tubes_from_keys(const ClipIndex& index, const std::filesystem::path& wante
 }
 
 Table tubes_of(const ClipIndex& index) {
-  const std::filesystem::path file = index.root / "splitfiles" / "finalAnnots.mat";
-  if (std::error_code absent; !exists(file, absent)) return tubes_from_keys(index, file);
+  const std::filesystem::path& file = index.tubes_file;
+  if (file.empty()) return tubes_from_keys(index, index.root / "splitfiles" / "finalAnnots.mat");
   std::set<std::string> videos;
   for (const ClipVideo& video : index.videos) videos.insert(video_key(video.name));
   Table truth = read_tubes(file, {Side::kTruth, &videos});

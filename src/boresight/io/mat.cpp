@@ -166,6 +166,7 @@ class MatParser {
       count *= side;
     }
     result.rows = static_cast<size_t>(sides[0]);
+    result.columns = sides.size() > 1 ? static_cast<size_t>(sides[1]) : 1;
     const auto kind = static_cast<uint8_t>(flags[0]);
     if (kind == kChar) {
       result.text = text(take(rest));

@@ -11,6 +11,7 @@ namespace boresight::detail {
 /// Elements are in column-major order. Arrays of other classes, such as sparse ones, stay empty.
 struct MatArray {
   size_t rows = 0;
+  size_t columns = 0;  ///< Of each page, if there are more than two dimensions.
   std::vector<double> numbers;
   std::string text;                 ///< UTF-8.
   std::vector<MatArray> items;      ///< Cells; or for each element of a struct, each of its fields.

@@ -1,25 +1,12 @@
 // A clip dataset, whatever layout it was read from: its videos, key frames and annotations.
 #pragma once
 
-#include <map>
-
 #include "boresight/labels/table.h"
+#include "boresight/loader/clip_video.h"
 #include "boresight/loader/clips.h"
 #include "boresight/loader/dataset.h"
 
 namespace boresight::detail {
-
-/// Frames count from 1. AVA lists six million, so their paths are kept as a pattern.
-struct ClipVideo {
-  std::string name;
-  std::string path_start;  ///< Then the frame's number, padded with zeros,
-  size_t digits = 5;
-  std::string path_end;                    ///< and then this.
-  std::map<int, std::string> other_paths;  ///< Of the frames that break the pattern.
-  int last_frame = INT32_MAX;              ///< Later numbers read this one.
-
-  [[nodiscard]] std::string path(int frame) const;
-};
 
 /// A sample: the frame at which its clip ends.
 struct KeyFrame {
@@ -43,8 +30,10 @@ class ClipIndex : public Dataset {
   /// Classes count from 1. The listed images are the key frames, but for those that only
   /// `all_frames` made one.
   Table annotations;
-  RowGroups rows;  ///< By image.
+  RowGroups rows;                    ///< By image.
+  std::filesystem::path tubes_file;  ///< finalAnnots.mat, if there is one.
   std::vector<std::string> warnings;
+  std::vector<std::string> notes;
 
   [[nodiscard]] size_t size() const override { return keys.size(); }
   [[nodiscard]] Traits traits() const override;
@@ -56,6 +45,8 @@ class ClipIndex : public Dataset {
 
   /// Throws InvalidInput if there is no such sample.
   [[nodiscard]] const KeyFrame& key(size_t index) const;
+  /// Each video's highest key frame, or 0.
+  [[nodiscard]] std::vector<int> last_keys() const;
   /// Checks the annotations' classes. Unless the options give their count, it becomes `usual`, or
   /// the highest class in use if that is more.
   void settle_class_count(size_t usual);
@@ -72,7 +63,7 @@ class ClipIndex : public Dataset {
 void read_ucf_layout(ClipIndex& index);
 void read_ava_layout(ClipIndex& index);
 
-/// In annotations/ava_v2.2/, or else in annotations/ itself.
+/// In annotations/ava_v2.2/, or else in annotations/, ava_v2.2/ or the root.
 [[nodiscard]] std::filesystem::path ava_annotation_file(const ClipIndex& index,
                                                         std::string_view name);
 

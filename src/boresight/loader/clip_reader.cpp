@@ -3,10 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "boresight/core/file.h"
 #include "boresight/core/interrupt.h"
 #include "boresight/core/text.h"
-#include "boresight/image/codec.h"
 
 namespace boresight::detail {
 
@@ -25,8 +23,18 @@ ClipReader::ClipReader(const ClipIndex& index, std::shared_ptr<FrameCache> cache
                        const std::atomic<bool>* cancelled)
     : index_(index), cache_(std::move(cache)), cancelled_(cancelled) {}
 
-void ClipReader::decode(const std::string& path, uint64_t seed, ResizedFrame& out) {
-  decode_into(read_file(path), path, decoded_);
+void ClipReader::open(const KeyFrame& key) {
+  const ClipVideo& video = index_.videos[key.video];
+  if (!open_ || &open_->video() != &video) open_.emplace(video);
+  if (video.length > 0 && key.frame > video.length) {
+    fail("{}: the video ends with this frame, before the key frame {}. Extract all of its frames.",
+         open_->frames().name(open_->frames().size() - 1),
+         show(index_.annotations.image_ids[key.image]));
+  }
+}
+
+void ClipReader::decode(size_t place, uint64_t seed, ResizedFrame& out) {
+  open_->frames().read(place, decoded_);
   const ImageSize size = index_.options.size;
   if (!resizer_ || decoded_.size != planned_size_ ||
       (*index_.options.augment && seed != planned_seed_)) {
@@ -63,29 +71,37 @@ ClipTarget ClipReader::read(const Visit& visit, void* pixels) {
   const uint64_t seed = visit.seed;
   const ClipOptions& options = index_.options;
   const KeyFrame& key = index_.key(visit.index);
-  const ClipVideo& video = index_.videos[key.video];
+  open(key);
   const int stride = draw_stride(options, seed);
+  std::vector<size_t> places;
+  for (int back = options.clip_length - 1; back >= 0; --back)
+    places.push_back(open_->place_of(std::max(key.frame - back * stride, 1)));
 
-  // Newest first: in order, that frame is the one that no other thread is decoding.
-  std::shared_ptr<const ResizedFrame> frame;
-  ImageSize key_size;
-  int held = 0;
-  for (int back = 0; back < options.clip_length; ++back) {
-    if (cancelled_ != nullptr && *cancelled_) return {};
-    check_interrupt();
-    const int number = std::clamp(key.frame - back * stride, 1, video.last_frame);
-    if (std::exchange(held, number) != number) {
-      const auto fill = [&](ResizedFrame& out) { decode(video.path(number), seed, out); };
-      frame = cache_ ? cache_->get(key.video, number, fill) : (fill(*uncached_), uncached_);
+  // Oldest first, as a video decodes. Frames that another thread is busy with come last.
+  std::vector<std::optional<ImageSize>> sizes(places.size());
+  for (const bool wait : {false, true}) {
+    std::shared_ptr<const ResizedFrame> frame;
+    size_t held = SIZE_MAX;
+    for (size_t time = 0; time < places.size(); ++time) {
+      if (sizes[time]) continue;
+      if (cancelled_ != nullptr && *cancelled_) return {};
+      check_interrupt();
+      if (const size_t place = places[time]; std::exchange(held, place) != place) {
+        const auto fill = [&](ResizedFrame& out) { decode(place, seed, out); };
+        frame =
+            cache_ ? cache_->get({key.video, place}, fill, wait) : (fill(*uncached_), uncached_);
+      }
+      if (!frame) continue;
+      sizes[time] = frame->source_size;
+      write(*frame, time, pixels);
     }
-    if (back == 0) key_size = frame->source_size;
-    if (frame->source_size != key_size) {
-      fail("{}: the frame is {} x {} pixels, but {} is {} x {}. Extract the video's frames again.",
-           printable(video.path(number)), frame->source_size.width, frame->source_size.height,
-           printable(video.path(std::clamp(key.frame, 1, video.last_frame))), key_size.width,
-           key_size.height);
-    }
-    write(*frame, options.clip_length - 1 - back, pixels);
+  }
+  const ImageSize key_size = *sizes.back();
+  for (size_t time = 0; time < places.size(); ++time) {
+    if (sizes[time] == key_size) continue;
+    fail("{}: the frame is {} x {} pixels, but {} is {} x {}. Extract the video's frames again.",
+         open_->frames().name(places[time]), sizes[time]->width, sizes[time]->height,
+         open_->frames().name(places.back()), key_size.width, key_size.height);
   }
   return target_in_view(index_, key, key_size, draw_view(options, key_size, seed));
 }

@@ -5,9 +5,17 @@
 
 #include "boresight/image/resize.h"
 #include "boresight/loader/augment.h"
-#include "boresight/loader/frame_cache.h"
+#include "boresight/loader/recent_cache.h"
 
 namespace boresight::detail {
+
+struct ResizedFrame {
+  ImageSize source_size;
+  std::vector<uint8_t> planes;  ///< [3, H, W]
+};
+
+/// By video and place in it. In order, neighbouring clips share all of their frames but one.
+using FrameCache = RecentCache<std::pair<uint32_t, size_t>, ResizedFrame>;
 
 class ClipReader : public SampleReader {
  public:
@@ -18,13 +26,15 @@ class ClipReader : public SampleReader {
   ClipTarget read(const Visit& visit, void* pixels) override;
 
  private:
-  void decode(const std::string& path, uint64_t seed, ResizedFrame& out);
+  void open(const KeyFrame& key);
+  void decode(size_t place, uint64_t seed, ResizedFrame& out);
   void write(const ResizedFrame& frame, size_t time, void* pixels) const;
 
   const ClipIndex& index_;
   std::shared_ptr<FrameCache> cache_;
   const std::atomic<bool>* cancelled_;
 
+  std::optional<OpenVideo> open_;  // The latest clip's video, so a reader has one decoder at most.
   Image decoded_;
   std::shared_ptr<ResizedFrame> uncached_ = std::make_shared<ResizedFrame>();
   // Planned for one size of frame and, when augmenting, one seed.

@@ -30,7 +30,7 @@ const Layout& layout_named(std::string_view name) {
   fail("there is no clip dataset named {}. Choose from: {}", quote(name), known);
 }
 
-void check_clip_options(const ClipOptions& options) {
+void check_clip_options(std::string_view dataset, const ClipOptions& options) {
   const auto check = [](const char* name, double value, double least, double most) {
     if (!(value >= least && value <= most)) {
       fail("{} is {}; give a number from {} to {}", name, value, least, most);
@@ -45,6 +45,12 @@ void check_clip_options(const ClipOptions& options) {
   check("hue", options.hue, 0, 1);
   check("saturation", options.saturation, 1, 255);
   check("exposure", options.exposure, 1, 255);
+  check("fold", options.fold, 1, 3);
+  check("first_second", options.first_second.value_or(0), 0, 900);
+  check("frame_rate", options.frame_rate.value_or(1), 0.1, 1000);
+  if (dataset == "ava" && options.fold != 1) fail("AVA has only one split; leave `fold` out");
+  if (dataset != "ava" && (options.first_second || options.frame_rate))
+    fail("{} numbers its frames; leave out `first_second` and `frame_rate`", dataset);
 }
 
 void warn_of_empty_boxes(ClipIndex& index) {
@@ -74,10 +80,10 @@ RowGroups rows_by_image(const Table& table) {
   return {table.image, itself, itself.size()};
 }
 
-std::string ClipVideo::path(int frame) const {
-  const auto other = other_paths.find(frame);
-  if (other != other_paths.end()) return other->second;
-  return str("{}{:0{}}{}", path_start, frame, digits, path_end);
+std::vector<int> ClipIndex::last_keys() const {
+  std::vector<int> last(videos.size());
+  for (const KeyFrame& key : keys) last[key.video] = std::max(last[key.video], key.frame);
+  return last;
 }
 
 const KeyFrame& ClipIndex::key(size_t index) const {
@@ -117,7 +123,7 @@ ClipDataset::ClipDataset(std::string_view name, const std::filesystem::path& roo
   if (split != "train" && split != "test" && split != "val") {
     detail::fail("there is no split named {}. Choose from: train, test, val", detail::quote(split));
   }
-  detail::check_clip_options(options);
+  detail::check_clip_options(name, options);
   const auto index = std::make_shared<detail::ClipIndex>();
   index->name = name;
   // Absolute, as frames are read long after, and the working directory may have changed.
@@ -125,6 +131,7 @@ ClipDataset::ClipDataset(std::string_view name, const std::filesystem::path& roo
   index->training_split = split == "train";
   index->options = options;
   index->options.augment = options.augment.value_or(index->training_split);
+  if (!options.videos.empty()) index->options.videos = absolute(options.videos);
   layout.read(*index);
   index->rows = detail::rows_by_image(index->annotations);
   detail::warn_of_empty_boxes(*index);
@@ -137,6 +144,7 @@ bool ClipDataset::is_multi_label() const { return index_->multi_label; }
 bool ClipDataset::is_training_split() const { return index_->training_split; }
 const ClipOptions& ClipDataset::options() const { return index_->options; }
 const std::vector<std::string>& ClipDataset::warnings() const { return index_->warnings; }
+const std::vector<std::string>& ClipDataset::notes() const { return index_->notes; }
 Id ClipDataset::frame_id(size_t index) const { return index_->id(index); }
 
 size_t ClipDataset::clip_bytes() const { return index_->traits().sample_bytes(); }

@@ -37,6 +37,18 @@ struct ClipOptions {
   double saturation = 1.5;     ///< The largest factor, up or down.
   double exposure = 1.5;       ///< Likewise.
   bool random_stride = false;  ///< Doubles the sampling rate for half of the clips.
+
+  /// The folder of video files. By default frames under the root are read, or else videos there.
+  std::filesystem::path videos{};
+  /// Leaves out, with a warning, video files that are missing or unreadable, or that do not fit
+  /// their annotations.
+  bool skip_unusable = false;
+  int fold = 1;  ///< UCF101-24 and JHMDB: which of the three published splits.
+  /// AVA: the second of the film at which each video or folder starts. By default its length tells:
+  /// 900 for the usual cut, and 0 for a whole film.
+  std::optional<double> first_second{};
+  /// AVA: the frames a second of folders. By default 30, which their lengths must bear out.
+  std::optional<double> frame_rate{};
 };
 
 /// Immutable, so thread-safe and cheap to copy.
@@ -44,6 +56,7 @@ class ClipDataset {
  public:
   /// Reads the lists and annotations under `root`, in the dataset's published layout. `name` is
   /// "ucf24", "jhmdb" or "ava"; `split` is "train", or "test" or "val", which mean the same.
+  /// Each video file is read through once, and checked against its annotations.
   /// Throws InvalidInput or FileError, naming the file and the line.
   ClipDataset(std::string_view name, const std::filesystem::path& root, std::string_view split,
               const ClipOptions& options = {});
@@ -54,8 +67,10 @@ class ClipDataset {
   [[nodiscard]] bool is_training_split() const;
   /// With `augment` and `class_count` filled in.
   [[nodiscard]] const ClipOptions& options() const;
-  /// One for each kind of problem in the annotations.
+  /// One for each kind of problem in the annotations and the videos.
   [[nodiscard]] const std::vector<std::string>& warnings() const;
+  /// What was chosen or passed over.
+  [[nodiscard]] const std::vector<std::string>& notes() const;
 
   [[nodiscard]] Id frame_id(size_t index) const;
 

@@ -15,10 +15,13 @@ class RecentCache {
   explicit RecentCache(size_t capacity) : capacity_(capacity) {}
 
   /// Calls `fill(Value&)` unless the value is held. Threads that want one value at the same time
-  /// wait for the first. If `fill` throws, the next caller tries again.
-  std::shared_ptr<const Value> get(const Key& key, const auto& fill) {
+  /// wait for the first or, without `wait`, get null. If `fill` throws, the next caller tries
+  /// again.
+  std::shared_ptr<const Value> get(const Key& key, const auto& fill, bool wait = true) {
     const std::shared_ptr<Entry> entry = entry_for(key);
-    const std::scoped_lock lock(entry->filling);
+    std::unique_lock lock(entry->filling, std::try_to_lock);
+    if (!lock && !wait) return nullptr;
+    if (!lock) lock.lock();
     if (!entry->ready) fill(entry->value);
     entry->ready = true;
     return {entry, &entry->value};
