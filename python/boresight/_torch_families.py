@@ -1,6 +1,9 @@
 """What a live module of Ultralytics, Hugging Face or torchvision says of itself, as metadata."""
 
+import contextlib
+import os
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from boresight._errors import InvalidInput
@@ -53,6 +56,21 @@ def _torchvision(network: Any) -> Family:
     return Family(network, {"preset": "torchvision", "task": task, "imgsz": size})
 
 
+def _hugging_face(network: Any) -> Family:
+    """Its preprocessing is in the folder that it was loaded from, or in the hub's local cache."""
+    from huggingface_hub import try_to_load_from_cache
+
+    metadata = {"config.json": network.config.to_json_string(use_diff=False)}
+    name, origin = "preprocessor_config.json", network.name_or_path
+    file = os.path.join(origin, name) if os.path.isdir(origin) else None
+    if file is None:
+        with contextlib.suppress(ValueError):  # It was built in code, or its folder is gone.
+            file = try_to_load_from_cache(origin, name)
+    if isinstance(file, str) and os.path.isfile(file):
+        metadata[name] = Path(file).read_text(encoding="utf-8")
+    return Family(network, metadata, "pixel_values", _logits_and_boxes)
+
+
 def family_of(module: Any) -> Family:
     if "Model" in _classes_from("ultralytics", module):  # Calling it would run its own `predict`.
         if not _classes_from("ultralytics", module.model):
@@ -61,8 +79,7 @@ def family_of(module: Any) -> Family:
     if "BaseModel" in _classes_from("ultralytics", module):
         return _ultralytics(module)
     if "PreTrainedModel" in _classes_from("transformers", module):
-        config = {"config.json": module.config.to_json_string(use_diff=False)}
-        return Family(module, config, "pixel_values", _logits_and_boxes)
+        return _hugging_face(module)
     if _classes_from("torchvision.models.detection", module) and hasattr(module, "transform"):
         return _torchvision(module)
     if hasattr(module, "stride") and isinstance(getattr(module, "names", None), dict | list):

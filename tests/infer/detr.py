@@ -14,8 +14,8 @@ def load():
     return model, AutoImageProcessor.from_pretrained(NAME)
 
 
-def export(model, processor, folder, side):
-    """Writes folder/model.onnx, which takes `pixel_values` and `pixel_mask`, and its configs."""
+def export(model, processor, folder, size, with_mask=True):
+    """Writes folder/model.onnx, and its configs. `size` is a side, or the height and width."""
     import torch
 
     class Exported(torch.nn.Module):
@@ -23,17 +23,21 @@ def export(model, processor, folder, side):
             super().__init__()
             self.model = model
 
-        def forward(self, pixel_values, pixel_mask):
+        def forward(self, pixel_values, pixel_mask=None):
             found = self.model(pixel_values=pixel_values, pixel_mask=pixel_mask)
             return found.logits, found.pred_boxes
 
     model.config.save_pretrained(folder)
     processor.save_pretrained(folder)
+    size = (size, size) if isinstance(size, int) else size
+    inputs = {"pixel_values": torch.zeros(1, 3, *size)}
+    if with_mask:
+        inputs["pixel_mask"] = torch.ones(1, *size, dtype=torch.int64)
     torch.onnx.export(
         Exported().eval(),
-        (torch.zeros(1, 3, side, side), torch.ones(1, side, side, dtype=torch.int64)),
+        tuple(inputs.values()),
         folder / "model.onnx",
-        input_names=["pixel_values", "pixel_mask"],
+        input_names=list(inputs),
         output_names=["logits", "pred_boxes"],
         dynamo=False,
     )
@@ -41,7 +45,7 @@ def export(model, processor, folder, side):
 
 
 def own_pipeline(model, processor, file, **options):
-    """A dict of boxes, scores and labels. `options` go to the processor."""
+    """A dict of arrays, named as our columns. `options` go to the processor."""
     import torch
     from PIL import Image
 
@@ -50,4 +54,5 @@ def own_pipeline(model, processor, file, **options):
         outputs = model(**processor(images=image, return_tensors="pt", **options))
     sizes = [(image.height, image.width)]
     (found,) = processor.post_process_object_detection(outputs, threshold=0, target_sizes=sizes)
-    return {name: value.numpy() for name, value in found.items()}
+    names = {"boxes": "boxes_xyxy", "labels": "category_ids", "scores": "scores"}
+    return {names[name]: value.numpy() for name, value in found.items()}

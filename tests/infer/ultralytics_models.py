@@ -11,6 +11,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+from infer.agreement import found_by
 from PIL import Image
 from protocols.ultralytics_reference import import_offline
 
@@ -22,10 +23,9 @@ TASKS = ("detect", "segment", "pose", "obb")
 # Each model's task, whether it is end to end, and the options of its export.
 MODELS = {task: (task, False, {}) for task in TASKS}
 MODELS |= {f"{task}-e2e": (task, True, {"nms": False}) for task in TASKS}
-MODELS |= {
-    "detect-nms": ("detect", False, {"nms": True, "conf": MIN_SCORE, "iou": NMS_IOU}),
-    "segment-free": ("segment", False, {"dynamic": True}),
-}
+BUILT_IN_NMS = {"nms": True, "conf": MIN_SCORE, "iou": NMS_IOU}
+MODELS |= {f"{task}-nms": (task, False, BUILT_IN_NMS) for task in TASKS}
+MODELS["segment-free"] = ("segment", False, {"dynamic": True})
 
 
 def write_pictures(folder):
@@ -88,18 +88,10 @@ def theirs(result):
     return {name: value.numpy() for name, value in found.items()}
 
 
-def arrays_of(rows):
-    columns = "boxes_xyxy", "scores", "category_ids", "keypoints", "rotated_boxes"
-    arrays = {name: getattr(rows, name) for name in columns}
-    arrays["masks"] = rows.mask_pixels() if rows.masks else None
-    return {name: np.array(array) for name, array in arrays.items() if array is not None}
-
-
 def ours(model, pictures, **settings):
     """What Boresight finds, in the same form."""
     detector = boresight.Detector(model, min_score=MIN_SCORE, nms_iou=NMS_IOU, **settings)
-    found = detector.detections(pictures)
-    return [arrays_of(found[i]) for i in range(len(pictures))]
+    return found_by(detector, pictures)
 
 
 def main(folder):
@@ -115,7 +107,10 @@ def main(folder):
         found[name] = [theirs(exported.predict(p, imgsz=SIDE, **options)[0]) for p in pictures]
         if name.removesuffix("-e2e") in TASKS:
             model.model.end2end = end_to_end
-            found[name, "live"] = ours(model, pictures, size=SIDE, fit="centered")
+            live = ours(model, pictures, size=SIDE)
+            options_live = options | {"imgsz": SIDE, "nms": export.get("nms")}
+            own = [theirs(model.predict(p, **options_live)[0]) for p in pictures]
+            found[name, "live"] = live, own
     (folder / "found.pickle").write_bytes(pickle.dumps(found))
 
 

@@ -69,6 +69,9 @@ View fitted_view(const Fitting& fitting, const PixelRect& source, ImageSize fram
   if (fitting.fit == Fit::kCentered || fitting.fit == Fit::kTight) {
     view.placed.left = (view.input.width - view.placed.width) / 2;
     view.placed.top = (view.input.height - view.placed.height) / 2;
+    // Rounding has stretched the image a little, and the way back undoes that.
+    view.scale_x = static_cast<double>(view.placed.width) / source.width;
+    view.scale_y = static_cast<double>(view.placed.height) / source.height;
   }
   return view;
 }

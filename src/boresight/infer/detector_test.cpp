@@ -8,6 +8,7 @@
 #include "boresight/image/codec.h"
 #include "boresight/infer/kernels.h"
 #include "boresight/infer/predict.h"
+#include "boresight/labels/table.h"
 
 namespace boresight::detail {
 namespace {
@@ -84,6 +85,34 @@ TEST(Detector, RefusesOutputsWhoseShapeAndValuesDisagree) {
               HasSubstr("does not fit"));
 }
 
+// It finds one object twice. The better has a mask of the left half, and a keypoint at (4, 6).
+class TwiceDecoder : public Decoder {
+ public:
+  [[nodiscard]] Decoded decode(std::span<const Tensor> outputs, ImageSize input) const override {
+    EXPECT_EQ(outputs[0].shape, (std::vector<int64_t>{1, 4, 6}));
+    EXPECT_EQ(input, (ImageSize{16, 16}));
+    const float score = outputs[0].values[4];
+    return {.boxes = {{{0, 0, 16, 8}, score / 2, 3}, {{0, 0, 16, 8}, score, 3}},
+            .masks = Tensor::from("", {2, 1, 2}, {0, 1, 1, 0}),
+            .keypoints = Tensor::from("", {2, 1, 3}, {0, 0, 0, 4, 6, 1})};
+  }
+};
+
+TEST(Detector, ADecoderOfOnesOwnGetsEachImageAndItsShapesFollowTheBestBox) {
+  const Detector detector(std::make_shared<CornerBackend>(2), std::make_shared<TwiceDecoder>(),
+                          {{"std", 1}, {"min_score", 0.1}}, 3);
+  const std::vector<Image> images = {Image({32, 32}, 128), Image({16, 16}, 0), Image({16, 16}, 64)};
+  const std::vector<ImageView> views(images.begin(), images.end());
+  EXPECT_EQ(detector.detect(views[0]), (std::vector<Detection>{{{0, 0, 32, 16}, 0.5, 3}}));
+  const Detections found = detector.detections(views);
+  const Table& rows = Table::of(found);
+  ASSERT_EQ(rows.size(), 2);
+  EXPECT_EQ(rows.mask[0].area, 16 * 16);
+  EXPECT_EQ(rows.mask[0].edges().front(), 0);
+  EXPECT_EQ(rows.mask[1].area, 8 * 8);
+  EXPECT_THAT(rows.pose(0), testing::ElementsAre(8, 12, 1));
+}
+
 TEST(Predict, SkipsOnlyWhenAskedAndDrawsTheRest) {
   const TemporaryFolder folder;
   for (int i = 1; i <= 9; ++i) {
@@ -109,6 +138,14 @@ TEST(Kernels, AgreeWithPlainLoopsAtEveryLength) {
       std::vector<float> planes(3 * count);
       normalize_row(row.data(), count, {1, 2, 3}, {1, 2, 4},
                     {planes.data(), &planes[count], &planes[2 * count]});
+      std::vector<uint8_t> packed;
+      for (size_t i = 0; i < row.size(); ++i) {
+        if (i % 4 < 3) packed.push_back(row[i]);
+      }
+      std::vector<float> same(planes.size());
+      normalize_packed_row(packed.data(), count, {1, 2, 3}, {1, 2, 4},
+                           {same.data(), &same[count], &same[2 * count]});
+      ASSERT_EQ(same, planes);
       std::vector<size_t> expected;
       for (size_t i = 0; i < planes.size(); ++i) {
         const size_t channel = i / count;

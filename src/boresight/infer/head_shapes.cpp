@@ -31,8 +31,8 @@ struct MaskAxis {
 
   // `image_at` has the image's coordinates of the grid's two ends.
   MaskAxis(double from, double to, int start, int length, std::array<double, 2> image_at, int cells)
-      : first(static_cast<int>(std::clamp<double>(std::round(from), start, start + length))),
-        end(static_cast<int>(std::clamp<double>(std::round(to), first, start + length))),
+      : first(static_cast<int>(std::clamp<double>(from, start, start + length))),
+        end(static_cast<int>(std::clamp<double>(to, first, start + length))),
         slope(cells / (image_at[1] - image_at[0])),
         offset((0.5 - image_at[0]) * slope - 0.5) {
     const auto cell = [&](double at) {
@@ -149,10 +149,13 @@ void add_masks(Candidates& found, MaskField field) {
     const auto margin = [&](double side) { return field.margin > 0 ? field.margin * side + 2 : 0; };
     const auto [x1, y1] = view.image_from_input(0, 0);
     const auto [x2, y2] = view.image_from_input(view.input.width, view.input.height);
-    const MaskAxis across(box.x - margin(box.w), box.x + box.w + margin(box.w), view.source.left,
-                          view.source.width, {x1, x2}, field.grid.width);
-    const MaskAxis down(box.y - margin(box.h), box.y + box.h + margin(box.h), view.source.top,
-                        view.source.height, {y1, y2}, field.grid.height);
+    const auto pixel = [&](double at) {
+      return field.crop_by_corner ? std::ceil(at - 1e-3) : std::round(at);
+    };
+    const MaskAxis across(pixel(box.x - margin(box.w)), pixel(box.x + box.w + margin(box.w)),
+                          view.source.left, view.source.width, {x1, x2}, field.grid.width);
+    const MaskAxis down(pixel(box.y - margin(box.h)), pixel(box.y + box.h + margin(box.h)),
+                        view.source.top, view.source.height, {y1, y2}, field.grid.height);
     rows.mask.push_back(stored_runs(trace_mask(field, sources[i], across, down, image.height),
                                     image.height, image.width, rows.arena));
   });

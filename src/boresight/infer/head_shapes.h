@@ -16,6 +16,8 @@ struct MaskField {
   std::function<void(size_t source, const PixelRect& window, float* out)> fill;
   /// A mask may leave its box by this share of its side, and if that is not 0, two pixels more.
   float margin = 0;
+  /// Whether a pixel is inside the box by its top left corner, as in Ultralytics, or by its centre.
+  bool crop_by_corner = false;
   bool drop_empty = false;  ///< A detection with no foreground is dropped.
 };
 

@@ -12,6 +12,10 @@ namespace boresight::detail {
 /// From a row of RGB0 bytes: planes[c][x] = (channel c of pixel x - mean[c]) / deviation[c].
 void normalize_row(const uint8_t* row, size_t width, const std::array<float, 3>& mean,
                    const std::array<float, 3>& deviation, const std::array<float*, 3>& planes);
+/// Likewise, from three bytes a pixel.
+void normalize_packed_row(const uint8_t* row, size_t width, const std::array<float, 3>& mean,
+                          const std::array<float, 3>& deviation,
+                          const std::array<float*, 3>& planes);
 
 /// Appends the places of the values that are not below `threshold`, NaN among them.
 void find_not_below(std::span<const float> values, float threshold, std::vector<size_t>& places);

@@ -33,6 +33,36 @@ void normalize_row(const uint8_t* row, size_t width, const std::array<float, 3>&
   }
 }
 
+void normalize_packed_row(const uint8_t* row, size_t width, const std::array<float, 3>& mean,
+                          const std::array<float, 3>& deviation,
+                          const std::array<float*, 3>& planes) {
+  const hn::ScalableTag<float> floats;
+  const hn::ScalableTag<int32_t> ints;
+  const hn::Rebind<uint8_t, decltype(floats)> bytes;
+  const size_t lanes = hn::Lanes(floats);
+  const std::array<float, 3> centre = mean;  // A copy, which the stores below cannot alias.
+  const std::array<float, 3> factor = {1 / deviation[0], 1 / deviation[1], 1 / deviation[2]};
+  size_t x = 0;
+  for (; x + lanes <= width; x += lanes) {
+    const auto store = [&](hn::Vec<decltype(bytes)> values, size_t channel) HWY_ATTR {
+      const auto centred = hn::Sub(hn::ConvertTo(floats, hn::PromoteTo(ints, values)),
+                                   hn::Set(floats, centre[channel]));
+      hn::StoreU(hn::Mul(centred, hn::Set(floats, factor[channel])), floats, planes[channel] + x);
+    };
+    auto red = hn::Zero(bytes);
+    auto green = red;
+    auto blue = red;
+    hn::LoadInterleaved3(bytes, row + 3 * x, red, green, blue);
+    store(red, 0);
+    store(green, 1);
+    store(blue, 2);
+  }
+  for (; x < width; ++x) {
+    for (size_t c = 0; c < 3; ++c)
+      planes[c][x] = (static_cast<float>(row[3 * x + c]) - centre[c]) * factor[c];
+  }
+}
+
 void find_not_below(std::span<const float> values, float threshold, std::vector<size_t>& places) {
   const hn::ScalableTag<float> floats;
   const size_t lanes = hn::Lanes(floats);
@@ -87,6 +117,7 @@ HWY_AFTER_NAMESPACE();
 namespace boresight::detail {
 
 HWY_EXPORT(normalize_row);
+HWY_EXPORT(normalize_packed_row);
 HWY_EXPORT(find_not_below);
 HWY_EXPORT(mix_planes);
 HWY_EXPORT(widen_halves);
@@ -95,6 +126,12 @@ HWY_EXPORT(narrow_to_halves);
 void normalize_row(const uint8_t* row, size_t width, const std::array<float, 3>& mean,
                    const std::array<float, 3>& deviation, const std::array<float*, 3>& planes) {
   HWY_DYNAMIC_DISPATCH(normalize_row)(row, width, mean, deviation, planes);
+}
+
+void normalize_packed_row(const uint8_t* row, size_t width, const std::array<float, 3>& mean,
+                          const std::array<float, 3>& deviation,
+                          const std::array<float*, 3>& planes) {
+  HWY_DYNAMIC_DISPATCH(normalize_packed_row)(row, width, mean, deviation, planes);
 }
 
 void find_not_below(std::span<const float> values, float threshold, std::vector<size_t>& places) {

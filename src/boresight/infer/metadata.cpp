@@ -171,6 +171,11 @@ ModelFacts read_configs(const Metadata& metadata) {
   for (const auto& [type, preset] : kPresets) {
     if (text_at(root, "model_type") == type) facts.preset = preset;
   }
+  // These are what each family's own processor does, and its config does not say.
+  if (text_at(root, "model_type") == "rf_detr") facts.settings.emplace("resize", "bilinear");
+  if (const std::string queries = text_at(root, "num_queries");
+      !queries.empty() && (facts.preset == "rt-detr" || facts.preset == "rf-detr"))
+    facts.settings.emplace("max_detections", parse_number(queries, source));
   if (const YamlNode* names = root.find("id2label")) take_names(*names, source, facts);
   facts.labels_are_ids = facts.classes == kCocoIdCount;
   facts.complete = facts.classes > 0;

@@ -30,12 +30,19 @@ void fill_input(const InputConfig& config, const ImageView& image, const View& v
     std::fill(plane + filled, plane + area, pad);
   }
   const ImageView part = image.crop(view.source);
-  Resizer(part.size, {0, 0, part.size.width, part.size.height}, {placed.width, placed.height},
-          config.filter, view.mirror)
+  const auto row_at = [&](int y) {
+    const size_t at = start + y * width;
+    return std::array{planes[0] + at, planes[1] + at, planes[2] + at};
+  };
+  const ImageSize size = {placed.width, placed.height};
+  if (part.size == size && !view.mirror) {
+    for (int y = 0; y < size.height; ++y)
+      normalize_packed_row(part.row(y), size.width, mean, deviation, row_at(y));
+    return;
+  }
+  Resizer(part.size, {0, 0, part.size.width, part.size.height}, size, config.filter, view.mirror)
       .run(part, [&](int y, const uint8_t* row) {
-        const size_t at = start + y * width;
-        normalize_row(row, placed.width, mean, deviation,
-                      {planes[0] + at, planes[1] + at, planes[2] + at});
+        normalize_row(row, size.width, mean, deviation, row_at(y));
       });
 }
 

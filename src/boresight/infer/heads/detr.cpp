@@ -3,9 +3,8 @@
 //   input. DETR's logits are under a softmax whose last class means no object; the others' are
 //   under a sigmoid.
 // - labels, boxes and scores, with corners in pixels: RT-DETR's and D-FINE's own exports.
-// - one output of such fractions with a score and a class, or with every class's score:
-// Ultralytics'
-//   RT-DETR.
+// - one output of such fractions, with a score and a class or with every class's score, as
+//   Ultralytics' RT-DETR does.
 #include <algorithm>
 
 #include "boresight/infer/head.h"

@@ -13,10 +13,18 @@ OutputMatrix yolov5_rows(const HeadOutputs& outputs) {
   return all.columns >= 6 && all.rows % 3 == 0 ? all : OutputMatrix();
 }
 
+// The P6 models have a fourth grid.
+bool has_four_grids(const Probe& probe) {
+  return yolov5_rows(probe).rows == 3 * grid_cells(probe.input, {8, 16, 32, 64});
+}
+
 Resemblance resembles_yolov5(const Probe& probe) {
-  const size_t rows = yolov5_rows(probe).rows;
-  const bool fits = rows == 3 * grid_cells(probe.input);
+  const bool fits = yolov5_rows(probe).rows == 3 * grid_cells(probe.input) || has_four_grids(probe);
   return fits ? Resemblance::kCertain : Resemblance::kNone;
+}
+
+void survey_yolov5(const Probe& probe, ModelFacts& facts) {
+  if (has_four_grids(probe)) facts.settings.emplace("strides", Setting{8, 16, 32, 64});
 }
 
 class Yolov5Head : public Head {
@@ -58,6 +66,7 @@ void add_yolov5_heads(std::vector<HeadSpec>& specs) {
                                 {"clip", true}},
                    .make = make_head<Yolov5Head>,
                    .recognize = resembles_yolov5,
+                   .survey = survey_yolov5,
                    .validation = {{"min_score", 0.001}, {"labels", "all"}, {"nms_iou", 0.6}}});
 }
 

@@ -81,6 +81,7 @@ class Yolov8Head : public Head {
     Candidates found = std::move(decoder.found);
     if (masks) {
       MaskField field = prototype_field(outputs.tensors[prototypes], outputs.item, extras);
+      field.crop_by_corner = true;
       field.drop_empty = !keep_empty_masks_;
       add_masks(found, std::move(field));
     } else if (task_ == YoloTask::kPose) {
@@ -136,8 +137,10 @@ Resemblance resembles_yolov8(const Probe& probe, YoloTask task) {
   if (task == YoloTask::kSegment) {
     if (probe.tensors.size() != 2 || prototypes == 2) return Resemblance::kNone;
     const size_t extra = probe.tensors[prototypes].shape[1];
-    return (usual ? all.rows > 4 + extra : all.columns == 6 + extra) ? Resemblance::kCertain
-                                                                     : Resemblance::kNone;
+    // YOLOv5's masks of one class have as many columns, but three rows for each cell.
+    const bool fits = usual ? all.rows > 4 + extra
+                            : all.columns == 6 + extra && all.rows != 3 * grid_cells(probe.input);
+    return fits ? Resemblance::kCertain : Resemblance::kNone;
   }
   const size_t least_extra = task == YoloTask::kDetect ? 0 : task == YoloTask::kObb ? 1 : 2;
   const bool end_to_end =
