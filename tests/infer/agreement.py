@@ -15,7 +15,7 @@ def found_by(detector, pictures):
     return [arrays_of(found[i]) for i in range(len(pictures))]
 
 
-def assert_same(ours, theirs, pixels=0.02, score=1e-4, mask_share=0.01):
+def assert_same(ours, theirs, pixels=0.02, score=1e-4, mask_share=0.001):
     """`mask_share` of an image's foreground may differ."""
     from scipy.optimize import linear_sum_assignment
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from infer import bars
-from infer.test_shapes import TILES, assert_finds
+from infer.test_shapes import TILES, assert_finds, tuned
 
 from boresight import Detector, InvalidInput
 
@@ -31,7 +31,7 @@ def decoder_of(task):
 @pytest.mark.parametrize("task", list(bars.IOU_TYPES))
 @pytest.mark.parametrize("settings", [SIZE, TILES | {"batch_size": 3, "threads": 2}])
 def test_its_shapes_go_through_nms_and_tiles(task, settings):
-    detector = Detector(Threshold(), decoder=decoder_of(task), **settings)
+    detector = Detector(Threshold(), decoder=decoder_of(task), **tuned(task, settings))
     assert detector.description.startswith("your decoder")
     pictures = [bars.picture(4), bars.picture_of([])]
     found = detector.detections(pictures)

@@ -12,26 +12,25 @@ from boresight import Detector
 pytestmark = [pytest.mark.heavy, pytest.mark.filterwarnings("ignore")]
 
 
-def test_detr_resnet_50_finds_what_its_own_pipeline_does():
-    files = sorted(shared("data/val2017-images/images").iterdir())[:3]
+def test_detr_resnet_50_finds_what_its_own_pipeline_does(tmp_path):
+    files = sorted(shared("data/val2017-images/images").iterdir())[:2]
     try:
         model, processor = detr.load()
     except OSError as error:
         pytest.skip(f"{detr.NAME} cannot be downloaded: {error}")
     assert "detr, from its config.json; 91 classes; short side 800" in Detector(model).description
     size = {"shortest_edge": 256, "longest_edge": 360}
-    theirs = [detr.own_pipeline(model, processor, file, size=size) for file in files]
     detector = Detector(model, size=(256, 360), min_score=0)
-    for ours, own in zip(found_by(detector, files), theirs, strict=True):
-        # A few pixels round the other way, so an unsure query may change its class.
-        assert len(ours["scores"]) == 100
-        sure = np.argsort(-own["scores"])[: (own["scores"] > 0.7).sum()]
-        assert len(sure) > 0
-        for i in sure:
-            j = np.abs(ours["boxes_xyxy"] - own["boxes_xyxy"][i]).max(1).argmin()
-            assert ours["category_ids"][j] == own["category_ids"][i]
-            assert ours["scores"][j] == pytest.approx(own["scores"][i], abs=0.03)
-            np.testing.assert_allclose(ours["boxes_xyxy"][j], own["boxes_xyxy"][i], atol=2)
+    resized = [tmp_path / f"{file.stem}.png" for file in files]
+    for file, copy in zip(files, resized, strict=True):
+        image = Image.open(file).convert("RGB")
+        own = processor(images=image, size=size, return_tensors="pt")["pixel_values"].numpy()
+        np.testing.assert_allclose(detector.preprocess(file), own, atol=2.1 / 57, rtol=0)
+        image.resize(own.shape[:1:-1]).save(copy)
+    # One level's difference in rounding can move an unsure box, so neither side resizes these.
+    theirs = [detr.own_pipeline(model, processor, copy, size=size) for copy in resized]
+    assert all(own["scores"].max() > 0.9 for own in theirs)
+    assert_same(found_by(detector, resized), theirs, pixels=0.1, score=1e-3)
     assert detector.detections([]).categories[18] == "dog"
 
 

@@ -50,14 +50,17 @@ def picture(seed, width, height):
 def tensor_of(pixels):
     import torch
 
-    return torch.from_numpy(pixels).permute(2, 0, 1) / 255
+    return torch.from_numpy(pixels).permute(2, 0, 1).contiguous() * (1 / 255)
 
 
-def own_output(model, pixels):
+def own_outputs(model, pictures):
     import torch
 
     with torch.no_grad():
-        (found,) = model([tensor_of(pixels)])
+        return [arrays_in(found) for found in model([tensor_of(pixels) for pixels in pictures])]
+
+
+def arrays_in(found):
     names = {"boxes": "boxes_xyxy", "labels": "category_ids", "keypoints_scores": None}
     arrays = {names.get(name, name): value.numpy() for name, value in found.items()}
     if "masks" in arrays:
@@ -69,7 +72,8 @@ def own_output(model, pixels):
 def test_live_modules(kind):
     model, pictures = build(kind), [picture(0, 101, 75), picture(1, 101, 75), picture(2, 60, 90)]
     ours = found_by(Detector(model, min_score=0, batch_size=2), pictures)
-    assert_same(ours, [own_output(model, pixels) for pixels in pictures], mask_share=0.001)
+    theirs = own_outputs(model, pictures[:2]) + own_outputs(model, pictures[2:])  # Our batches.
+    assert_same(ours, theirs)
 
 
 def test_mask_rcnns_export_needs_no_preset(tmp_path):
@@ -83,5 +87,5 @@ def test_mask_rcnns_export_needs_no_preset(tmp_path):
     torch.onnx.export(model, ([tensor_of(pictures[0])],), file, dynamo=False, **options)
     detector = Detector(file, threads=1)
     assert detector.description.startswith("torchvision, from its outputs")
-    theirs = [own_output(model.eval(), pixels) for pixels in pictures]
+    theirs = [own_outputs(model.eval(), [pixels])[0] for pixels in pictures]
     assert_same(found_by(detector, pictures), theirs)

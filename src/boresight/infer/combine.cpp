@@ -40,6 +40,18 @@ PartOverlap rotated_part_overlap(const Table& rows) {
   };
 }
 
+// Where a tile cuts a slanted object, the piece's box is smaller than that part of the whole's box,
+// and only their masks agree. For a tiny object it is the other way round. So either counts.
+PartOverlap tile_overlap(const Table& rows, double enough) {
+  if (rows.mask.empty() || !rows.quad.empty()) return rotated_part_overlap(rows);
+  return [&rows, enough, boxes = boxes_of(rows)](uint32_t a, uint32_t b,
+                                                 const std::array<float, 4>& part) {
+    const double iou = corner_iou(clipped_to(boxes[a].xyxy, part), clipped_to(boxes[b].xyxy, part));
+    if (iou == 0 || iou >= enough || !rows.has_mask(a) || !rows.has_mask(b)) return iou;
+    return mask_iou_within(rows.mask[a], rows.mask[b], {part[0], part[1], part[2], part[3]});
+  };
+}
+
 ShapeOverlap rotated_overlap(const Table& rows) {
   if (rows.quad.empty()) return {};
   return [within = rotated_part_overlap(rows)](uint32_t a, uint32_t b) {
@@ -72,8 +84,9 @@ Table combine_tiles(const Pass& pass, std::span<const View> views, std::span<Tab
   std::vector<Tile> tiles;
   for (size_t i = 0; i < views.size(); ++i) tiles.push_back({views[i].source, boxes_of(found[i])});
   const Table all = joined_rows(found);
-  Survivors merged = tiles.size() > 1 ? tile_survivors(tiles, options, rotated_part_overlap(all))
-                                      : all_best_first(tiles[0].detections);
+  Survivors merged = tiles.size() > 1
+                         ? tile_survivors(tiles, options, tile_overlap(all, options.iou))
+                         : all_best_first(tiles[0].detections);
   Survivors kept{.pieces = std::move(merged.pieces)};
   for (size_t i = 0; i < merged.boxes.size(); ++i) {
     if (pass_keeps(pass, merged.boxes[i])) kept.add(merged.boxes[i], merged.sources[i]);

@@ -35,9 +35,12 @@ struct MaskAxis {
         end(static_cast<int>(std::clamp<double>(to, first, start + length))),
         slope(cells / (image_at[1] - image_at[0])),
         offset((0.5 - image_at[0]) * slope - 0.5) {
-    const auto cell = [&](double at) {
-      return static_cast<int>(std::clamp<double>(at, 0, cells - 1));
-    };
+    // Cells that hold only padding have no say at the image's edge.
+    const double one_end = (start - image_at[0]) * slope;
+    const double other_end = one_end + length * slope;
+    const double least = std::clamp<double>(std::min(one_end, other_end) + 1e-6, 0, cells - 1);
+    const double most = std::clamp<double>(std::max(one_end, other_end) - 1e-6, least, cells - 1);
+    const auto cell = [&](double at) { return static_cast<int>(std::clamp(at, least, most)); };
     low = cell(std::min(at(first), at(end - 1)));
     count = cell(std::max(at(first), at(end - 1)) + 1) - low + 1;
   }
@@ -101,6 +104,24 @@ StoredMask stored_runs(EdgeView edges, uint32_t height, uint32_t width, Arena& a
           mask_area(edges),
           edges.empty() ? 0 : edges.front(),
           edges.empty() ? 0 : edges.back()};
+}
+
+Edges clipped_runs(const StoredMask& mask, const Corners& part) {
+  const auto top = static_cast<uint32_t>(part.y1);
+  const auto bottom = static_cast<uint32_t>(part.y2);
+  const EdgeView edges = mask.edges();
+  Edges inside;
+  for (size_t i = 0; i < edges.size(); i += 2) {
+    const uint32_t end =
+        std::min((edges[i + 1] - 1) / mask.height + 1, static_cast<uint32_t>(part.x2));
+    for (uint32_t x = std::max(edges[i] / mask.height, static_cast<uint32_t>(part.x1)); x < end;
+         ++x) {
+      const uint32_t from = std::max(edges[i], x * mask.height + top);
+      const uint32_t to = std::min(edges[i + 1], x * mask.height + bottom);
+      if (from < to) inside.insert(inside.end(), {from, to});
+    }
+  }
+  return inside;
 }
 
 double ring_area(const Ring& ring) {
@@ -267,6 +288,12 @@ double rotated_iou_within(QuadView a, QuadView b, const Corners& part) {
       in_frame_of(first, frame), {-frame.w / 2, -frame.h / 2, frame.w / 2, frame.h / 2}));
   if (shared <= 0) return 0;
   return shared / (ring_area(first) + ring_area(clipped_ring({b.begin(), b.end()}, part)) - shared);
+}
+
+double mask_iou_within(const StoredMask& a, const StoredMask& b, const Corners& part) {
+  const Edges first = clipped_runs(a, part);
+  const Edges second = clipped_runs(b, part);
+  return mask_iou(mask_overlap(first, second), mask_area(first), mask_area(second), false);
 }
 
 void join_shapes(const Table& from, std::span<const uint32_t> pieces, Table& to, size_t row) {

@@ -45,6 +45,9 @@ void clip_keypoints(Table& rows, ImageSize image);
 /// The IoU of two rotated boxes' parts inside `part`.
 [[nodiscard]] double rotated_iou_within(QuadView a, QuadView b, const Corners& part);
 
+/// Likewise of two masks of one image, which are stored as edges. `part` is within the image.
+[[nodiscard]] double mask_iou_within(const StoredMask& a, const StoredMask& b, const Corners& part);
+
 /// Gives `row` of `to` the shapes of an object that is in `pieces`, rows of `from`: the masks'
 /// union, each keypoint where it is surest, and a rotated box around them all. `to` must share
 /// the arena of `from`.
