@@ -20,7 +20,7 @@ def test_detr_resnet_50_finds_what_its_own_pipeline_does(tmp_path):
         pytest.skip(f"{detr.NAME} cannot be downloaded: {error}")
     assert "detr, from its config.json; 91 classes; short side 800" in Detector(model).description
     size = {"shortest_edge": 256, "longest_edge": 360}
-    detector = Detector(model, size=(256, 360), min_score=0)
+    detector = Detector(model, size=(256, 360), fit="shortest", min_score=0)
     resized = [tmp_path / f"{file.stem}.png" for file in files]
     for file, copy in zip(files, resized, strict=True):
         image = Image.open(file).convert("RGB")
