@@ -149,6 +149,7 @@ STAND_INS = {
     "distributed.md": [coco_files],
     "formats.md": [yolo_files],
     "large-images.md": [model_files, face_files],
+    "mistakes.md": [],
     "predict.md": [model_files],
     "protocols.md": [benchmark_files],
     "quantize.md": [model_files],

@@ -1,7 +1,16 @@
 """Boresight scores, runs, feeds and ships vision models."""
 
 from boresight import _core
-from boresight._analysis import Comparison, Intervals, Report, compare, intervals, report
+from boresight._analysis import (
+    Comparison,
+    Intervals,
+    Report,
+    Slices,
+    compare,
+    intervals,
+    report,
+    slices,
+)
 from boresight._check import DatasetCheck, check
 from boresight._clips import ClipDataset, open_clips
 from boresight._communicator import Communicator
@@ -27,6 +36,7 @@ from boresight._detector import Detector
 from boresight._distance import signed_distance
 from boresight._errors import Error, FileError, InvalidInput
 from boresight._loader import Loader
+from boresight._matches import Matches, matches
 from boresight._mmdet import from_mmdet
 from boresight._proposals import add_proposals_hook
 from boresight._quantize import AccuracyLost, load_int8, quantize, replace_modules
@@ -68,6 +78,7 @@ __all__ = [
     "Intervals",
     "InvalidInput",
     "Loader",
+    "Matches",
     "Mean",
     "Meter",
     "PerSample",
@@ -79,6 +90,7 @@ __all__ = [
     "Sampler",
     "Schedule",
     "Scores",
+    "Slices",
     "TwoStreamBatchSampler",
     "UniformSampler",
     "Video",
@@ -91,6 +103,7 @@ __all__ = [
     "intervals",
     "linear_ramp",
     "load_int8",
+    "matches",
     "open_clips",
     "quantize",
     "read_image",
@@ -99,4 +112,5 @@ __all__ = [
     "report",
     "sigmoid_ramp",
     "signed_distance",
+    "slices",
 ]

@@ -1,6 +1,8 @@
 """Whether a change is real, and why a score is what it is."""
 
+import json
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Self, overload
 
@@ -9,6 +11,7 @@ from boresight._core import Detections, Evaluator, GroundTruth, Scores
 
 _Path = str | os.PathLike[str]
 _Row = dict[str, Any]
+_By = str | Mapping[Any, object]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +51,15 @@ class Comparison(_Result):
     image_measure: str
     images: list[_Row] = field(repr=False)
     bootstrap: _Row
+    slices: dict[str, _Row] | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Slices(_Result):
+    """`slices[value]` has that slice's number of `images`, its `metrics` and any `interval`."""
+
+    scores: Scores
+    slices: dict[str, _Row]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,6 +82,7 @@ class Report(_Result):
     error_counts: dict[str, int] | None
     errors_per_class: dict[str, dict[str, float]] | None = field(repr=False)
     confusions: list[_Row] = field(repr=False)
+    calibration: _Row | None = field(repr=False)
     worst_images: list[_Row] = field(repr=False)
     html: str = field(repr=False)
 
@@ -90,14 +103,31 @@ def _evaluators(
         raise TypeError(f"give the ground truth and {sets}, or {evaluators}")
     evaluator = Evaluator(given[0], **settings)
     made = []
-    for results in given[1:]:
-        evaluator.reset()
+    for place, results in enumerate(given[1:]):
+        if place > 0:
+            made.append(
+                Evaluator.from_bytes(evaluator.to_bytes(), threads=settings.get("threads", 0))
+            )
+            evaluator.reset()
         if isinstance(results, Detections):
             evaluator.add(results)
         else:
             evaluator.add_file(results)
-        made.append(Evaluator.from_bytes(evaluator.to_bytes(), threads=settings.get("threads", 0)))
-    return made, missing or "empty"
+    return [*made, evaluator], missing or "empty"
+
+
+def _slice_by(by: _By | None, attributes: _Path | None) -> _core.SliceBy | None:
+    if by is None:
+        if attributes is not None:
+            raise TypeError("attributes is for slices; give `by` one of its columns")
+        return None
+    if isinstance(by, str):
+        return _core.SliceBy(by, attributes, None)
+    if not hasattr(by, "items"):
+        raise TypeError(f"by is a {type(by).__name__}; give a key, or a dict by image id")
+    # NaN, which is how pandas says that there is no value, differs from itself.
+    values = {i: "" if value is None or value != value else str(value) for i, value in by.items()}
+    return _core.SliceBy("slice", attributes, values)
 
 
 @overload
@@ -112,6 +142,8 @@ def compare(
 ) -> Comparison: ...
 def compare(
     *sources: Any,
+    by: _By | None = None,
+    attributes: _Path | None = None,
     resamples: int = 1000,
     confidence: float = 0.95,
     seed: int = 0,
@@ -121,10 +153,18 @@ def compare(
     """Each metric's difference, B - A, with a paired bootstrap interval.
 
     Give the ground truth and two sets of results, with the settings of `evaluate`; or two
-    Evaluators, with `missing` as for their `compute`.
+    Evaluators, with `missing` as for their `compute`. `by` and `attributes` are as for `slices`.
     """
+    groups = _slice_by(by, attributes)
     (a, b), missing = _evaluators(sources, 2, missing, settings)
-    return Comparison._of(*_core.compare(a, b, resamples, confidence, seed, missing))
+    draws = (resamples, confidence, seed, missing)
+    if groups is None:
+        return Comparison._of(*_core.compare(a, b, *draws), slices=None)
+    parts, _, parts_table, warnings = _core.compare_slices(a, b, groups, *draws)
+    members: Any
+    members, _, table = _core.compare(a, b, *draws)
+    members |= {"slices": parts, "warnings": members["warnings"] + warnings}
+    return Comparison._of(members, json.dumps(members), f"{table}\n{parts_table}")
 
 
 @overload
@@ -145,6 +185,41 @@ def intervals(
     (evaluator,), missing = _evaluators(sources, 1, missing, settings)
     members, text, table, scores = _core.intervals(evaluator, resamples, confidence, seed, missing)
     return Intervals._of(members, text, table, scores=scores, warnings=scores.warnings)
+
+
+@overload
+def slices(evaluator: Evaluator, /, *, by: _By, **options: Any) -> Slices: ...
+@overload
+def slices(
+    ground_truth: _Path | GroundTruth, results: _Path | Detections, /, *, by: _By, **options: Any
+) -> Slices: ...
+def slices(
+    *sources: Any,
+    by: _By,
+    attributes: _Path | None = None,
+    interval: bool = False,
+    resamples: int = 1000,
+    confidence: float = 0.95,
+    seed: int = 0,
+    missing: str | None = None,
+    **settings: Any,
+) -> Slices:
+    """The scores of each group of images, from one matching. The rest is as for `intervals`.
+
+    `by` is a field of the images, "folder", a column of the file `attributes`, or a dict of values
+    by image id.
+    """
+    groups = _slice_by(by, attributes)
+    if groups is None:
+        raise TypeError("by is None; give a key, or a dict by image id")
+    (evaluator,), missing = _evaluators(sources, 1, missing, settings)
+    parts, _, table, warnings = _core.slices(
+        evaluator, groups, interval, resamples, confidence, seed, missing
+    )
+    scores = evaluator.compute(missing=missing)
+    members = {"slices": parts, "warnings": scores.warnings + warnings}
+    text = json.dumps(json.loads(scores.to_json()) | members)
+    return Slices._of(members, text, table, scores=scores)
 
 
 def report(

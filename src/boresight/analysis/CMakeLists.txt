@@ -1,4 +1,4 @@
-boresight_module(analysis THREADED USES eval image PUBLIC compare.h report.h TEST_USES scenes)
+boresight_module(analysis THREADED USES eval image PUBLIC calibration.h compare.h matches.h report.h slices.h TEST_USES scenes)
 
 # The report's page is compiled in, so that the library needs no files beside it.
 foreach(part html css js)

@@ -13,17 +13,28 @@ namespace boresight::detail {
 
 Sample::Sample(const Evaluator& evaluator, Missing missing) {
   State state = read_state(evaluator.to_bytes(), "the evaluator's state");
-  header_ = state.header;
-  evaluation_ = std::make_unique<Evaluation>(std::move(state), Evaluation::of(evaluator).threads());
+  header_ = std::make_shared<StateHeader>(state.header);
+  evaluation_ = std::make_shared<Evaluation>(std::move(state), Evaluation::of(evaluator).threads());
   scores_ = evaluation_->compute(missing);
   matched_.emplace(*evaluation_, missing);
+  find_units();
+}
+
+Sample::Sample(const Sample& whole, std::span<const Id> images)
+    : header_(whole.header_), evaluation_(whole.evaluation_) {
+  matched_.emplace(*evaluation_, whole.matched().given.only(images));
+  scores_ = scores_of(*evaluation_, matched_->given.images, threads(), false);
+  find_units();
+}
+
+void Sample::find_units() {
   by_video_ = recipe().join != nullptr;
   for (const Id& id : matched_->ids) {
     units_.push_back(recipe().join ? id : evaluation_->protocol().video_of(id));
     by_video_ |= units_.back() != id;
   }
   if (!recipe().terms.empty())
-    reweighter_.emplace(Summary{header_.catalog, images(), {}, threads()}, recipe(), lanes());
+    reweighter_.emplace(Summary{header_->catalog, images(), {}, threads()}, recipe(), lanes());
 }
 
 void Sample::keep_classes_of(const Sample& other) {
@@ -43,15 +54,15 @@ Resampled Sample::repeated(std::span<const uint32_t> weights) const {
     for (size_t i = 0; i < images().size(); ++i) drawn.insert(drawn.end(), weights[i], images()[i]);
     return summarize(drawn);
   }
-  for (size_t i = 0; i < matched_->given.size(); ++i) {
+  for (size_t i = 0; i < matched_->given.images.size(); ++i) {
     const uint32_t place = matched_->place_of_given[i];
-    if (place != kNone) drawn.insert(drawn.end(), weights[place], matched_->given[i]);
+    if (place != kNone) drawn.insert(drawn.end(), weights[place], matched_->given.images[i]);
   }
   return summarize(drawn);
 }
 
 Resampled Sample::summarize(std::span<const ImageMatches* const> images) const {
-  const Summary summary{header_.catalog, images, total_profile(images), 1};
+  const Summary summary{header_->catalog, images, total_profile(images), 1};
   const Scores scores = recipe().summarize_joined ? recipe().summarize_joined(summary)
                                                   : evaluation_->protocol().summarize(summary);
   Resampled result;

@@ -11,8 +11,10 @@ namespace boresight::detail {
 class Sample {
  public:
   Sample(const Evaluator& evaluator, Missing missing);
+  /// Those of its images that are among `images`, which are in order of id.
+  Sample(const Sample& whole, std::span<const Id> images);
 
-  [[nodiscard]] const StateHeader& header() const { return header_; }
+  [[nodiscard]] const StateHeader& header() const { return *header_; }
   [[nodiscard]] const Scores& scores() const { return scores_; }
   [[nodiscard]] const Matched& matched() const { return *matched_; }
   [[nodiscard]] const Recipe& recipe() const { return matched_->recipe; }
@@ -34,8 +36,10 @@ class Sample {
   [[nodiscard]] Resampled summarize(std::span<const ImageMatches* const> images) const;
 
  private:
-  StateHeader header_;
-  std::unique_ptr<Evaluation> evaluation_;
+  void find_units();
+
+  std::shared_ptr<const StateHeader> header_;
+  std::shared_ptr<Evaluation> evaluation_;
   Scores scores_;
   std::optional<Matched> matched_;
   std::vector<Id> units_;

@@ -4,7 +4,7 @@
 #include <atomic>
 #include <cmath>
 
-#include "boresight/analysis/bootstrap.h"
+#include "boresight/analysis/resampled_scores.h"
 #include "boresight/core/parallel.h"
 #include "boresight/core/text.h"
 #include "boresight/protocols/map_protocol.h"
@@ -13,9 +13,8 @@ namespace boresight::detail {
 namespace {
 
 constexpr size_t kMovedImages = 20;
-// Below the first, resamples vary too little to trust. Below the second they prove nothing: five
-// images all favour one of two equal models one time in sixteen.
-constexpr size_t kFewUnits = 30;
+// With fewer images or videos, resamples prove nothing: five images all favour one of two equal
+// models one time in sixteen.
 constexpr size_t kTooFewUnits = 6;
 // Differences this small come from the order of a sum.
 constexpr double kRounding = 1e-12;
@@ -53,30 +52,6 @@ void require_same_maps(const Sample& a, const Sample& b) {
     fail("A and B were scored against different ground truth for image {}; give both the same",
          show(a.units()[i]));
   }
-}
-
-void require_comparable(const Sample& a, const Sample& b) {
-  for (const auto& [one, other] : {std::pair(&a, &b), std::pair(&b, &a)}) {
-    const Settings& others = other->header().settings;
-    for (const auto& [name, value] : one->header().settings) {
-      if (!others.contains(name) || others.at(name) != value)
-        fail("A and B were scored with different {}; give both the same settings", printable(name));
-    }
-  }
-  if (a.header().fingerprint != b.header().fingerprint)
-    fail("A and B were scored against different ground truth; give both the same");
-  const auto slots = [](const Sample& sample) {
-    std::vector<uint32_t> known;
-    for (const ImageMatches* image : sample.matched().given) {
-      if (image->slot != kNone) known.push_back(image->slot);
-    }
-    return known;
-  };
-  if (slots(a) != slots(b)) {
-    fail("A and B were given different images ({} and {}); add the same images to both",
-         slots(a).size(), slots(b).size());
-  }
-  require_same_maps(a, b);
 }
 
 // A warning that both have is about the ground truth, or is as true of one as of the other.
@@ -199,13 +174,43 @@ void add_moved_images(Comparison& result, const Sample& a, const Sample& b,
 }
 
 }  // namespace
-}  // namespace boresight::detail
 
-namespace boresight {
+void require_comparable(const Sample& a, const Sample& b) {
+  for (const auto& [one, other] : {std::pair(&a, &b), std::pair(&b, &a)}) {
+    const Settings& others = other->header().settings;
+    for (const auto& [name, value] : one->header().settings) {
+      if (!others.contains(name) || others.at(name) != value)
+        fail("A and B were scored with different {}; give both the same settings", printable(name));
+    }
+  }
+  if (a.header().fingerprint != b.header().fingerprint)
+    fail("A and B were scored against different ground truth; give both the same");
+  const auto slots = [](const Sample& sample) {
+    std::vector<uint32_t> known;
+    for (const ImageMatches* image : sample.matched().given.images) {
+      if (image->slot != kNone) known.push_back(image->slot);
+    }
+    return known;
+  };
+  if (slots(a) != slots(b)) {
+    fail("A and B were given different images ({} and {}); add the same images to both",
+         slots(a).size(), slots(b).size());
+  }
+  require_same_maps(a, b);
+}
 
-Intervals intervals(const Evaluator& evaluator, const BootstrapOptions& options) {
-  using namespace detail;
-  const Sample sample(evaluator, options.missing);
+std::vector<Change> metric_changes(const Sample& a, const Sample& b,
+                                   const std::vector<Resampled>& differences, double confidence,
+                                   size_t units) {
+  std::vector<Change> changes;
+  for (size_t i = 0; i < a.scores().metrics.size(); ++i) {
+    changes.push_back(change_of(a.scores().metrics[i], b.scores().metrics.at(i),
+                                column_of(differences, &Resampled::metrics, i), confidence, units));
+  }
+  return changes;
+}
+
+Intervals intervals_of(const Sample& sample, const BootstrapOptions& options) {
   const Bootstrap bootstrap({&sample}, options);
   const std::vector<Resampled> resamples = bootstrap.run();
   Intervals result{sample.scores(), {}, sample.unit_name(), bootstrap.units().size(), options};
@@ -218,6 +223,14 @@ Intervals intervals(const Evaluator& evaluator, const BootstrapOptions& options)
   }
   warn_if_few(result.scores.warnings, result.units, result.unit);
   return result;
+}
+
+}  // namespace boresight::detail
+
+namespace boresight {
+
+Intervals intervals(const Evaluator& evaluator, const BootstrapOptions& options) {
+  return detail::intervals_of(detail::Sample(evaluator, options.missing), options);
 }
 
 Comparison compare(const Evaluator& a, const Evaluator& b, const BootstrapOptions& options) {
@@ -237,11 +250,7 @@ Comparison compare(const Evaluator& a, const Evaluator& b, const BootstrapOption
                     .options = options,
                     .warnings = warnings_of(before, after)};
   warn_if_few(result.warnings, result.units, result.unit);
-  for (size_t i = 0; i < before.metrics.size(); ++i) {
-    result.metrics.push_back(change_of(before.metrics[i], after.metrics.at(i),
-                                       column_of(resamples, &Resampled::metrics, i),
-                                       options.confidence, result.units));
-  }
+  result.metrics = metric_changes(first, second, resamples, options.confidence, result.units);
   const std::vector<size_t> support = units_by_class(first, bootstrap.unit_of(0), result.units);
   for (size_t i = 0; i < before.per_class.size(); ++i) {
     const ClassScores& row = before.per_class[i];

@@ -1,8 +1,8 @@
-// Intervals and comparisons, as JSON and as text.
+// Intervals, comparisons and slices, as JSON and as text.
 #include <algorithm>
 #include <cmath>
 
-#include "boresight/analysis/members.h"
+#include "boresight/analysis/slice_members.h"
 #include "boresight/core/scores_json.h"
 #include "boresight/core/text.h"
 
@@ -10,6 +10,7 @@ namespace boresight::detail {
 namespace {
 
 constexpr size_t kRowsShown = 8;
+constexpr size_t kMetricsShown = 6;
 
 std::string level_of(const BootstrapOptions& options) {
   return str("{:.6g}% interval", 100 * options.confidence);
@@ -102,6 +103,47 @@ std::string Comparison::table() const {
                          image_measure == metrics.front().name ? 4 : 1);
   }
   return text + summary() + '\n';
+}
+
+std::string Slices::to_json() const {
+  detail::JsonWriter json;
+  detail::write_slices(json, *this);
+  return json.take();
+}
+
+std::string Slices::table() const {
+  using namespace detail;
+  if (slices.empty()) return {};
+  const Slice& first = slices.front();
+  if (!first.changes.empty()) {
+    std::vector<Change> headlines;
+    for (const Slice& slice : slices) {
+      headlines.push_back(slice.changes.front());
+      headlines.back().name = str("{} ({})", slice.value, counted(slice.images.size(), "image"));
+    }
+    const std::string text = change_table(first.metrics.front().name + " by " + printable(key),
+                                          headlines, headlines.size(), "interval");
+    return text.substr(0, text.size() - 1);
+  }
+  size_t width = printable(key).size();
+  for (const Slice& slice : slices)
+    width = std::max(width, std::min<size_t>(printable(slice.value).size(), 40));
+  const size_t shown = std::min(first.metrics.size(), kMetricsShown);
+  std::string text = str(" {:<{}} {:>7}", printable(key), width, "images");
+  for (size_t i = 0; i < shown; ++i) {
+    text += str(" {:>9}", printable(first.metrics[i].name));
+    if (i == 0 && !first.interval.empty()) text += str(" {:>18}", "interval");
+  }
+  for (const Slice& slice : slices) {
+    text += str("\n {:<{}} {:>7}", printable(slice.value), width, slice.images.size());
+    for (size_t i = 0; i < shown; ++i) {
+      text += str(" {:>{}}", cell_of(slice.metrics.at(i).value),
+                  std::max<size_t>(first.metrics[i].name.size(), 9));
+      if (i == 0 && !slice.interval.empty())
+        text += str(" {:>18}", cell_of(slice.interval[0], false));
+    }
+  }
+  return text + '\n';
 }
 
 }  // namespace boresight

@@ -47,7 +47,7 @@ std::vector<CategoryEntries> entries_of(std::span<const DiagnosedImage> images, 
     std::iota(order.begin(), order.end(), 0);
     std::ranges::stable_sort(order, {}, [&](uint32_t i) { return image.detections[i].place; });
     for (const uint32_t i : order) {
-      const auto& [row, category, claim, place, fault, object] = image.detections[i];
+      const auto& [row, category, claim, place, fault, object, similarity] = image.detections[i];
       if (claim.false_alarms > 0) ++losses.counts[fault];
       if (claim.hits + claim.false_alarms > 0)
         all[category].entries.push_back({claim, fault, false});
@@ -146,7 +146,12 @@ DiagnosedImage Diagnoser::diagnose(uint32_t slot, uint32_t image) {
            std::tie(b.detection, a.similarity, b.object);
   });
   for (uint32_t i = 0; i < out.detections.size(); ++i) {
-    if (out.detections[i].claim.hits == 0) find_fault(i, pairs_of(pairs, i), out);
+    DiagnosedImage::Detection& detection = out.detections[i];
+    const std::span<const Pair> own = pairs_of(pairs, i);
+    if (detection.claim.hits == 0) find_fault(i, own, out);
+    if (const auto pair = std::ranges::find(own, detection.object, &Pair::object);
+        pair != own.end())
+      detection.similarity = pair->similarity;
   }
   return out;
 }
@@ -173,6 +178,8 @@ void Diagnoser::find_fault(uint32_t index, std::span<const Pair> pairs, Diagnose
     detection.fault = own.object != kNone                        ? kDuplicate
                       : other.similarity > kBackgroundSimilarity ? kBoth
                                                                  : kBackground;
+    if (detection.fault != kBackground)
+      detection.object = own.object != kNone ? own.object : other.object;
     return;
   }
   DiagnosedImage::Object& object = out.objects[detection.object];
@@ -216,7 +223,7 @@ std::vector<Confusion> confusions_of(std::span<const DiagnosedImage> images, dou
   std::map<std::pair<uint32_t, uint32_t>, uint64_t> counts;
   for (const DiagnosedImage& image : images) {
     std::set<std::pair<uint32_t, uint32_t>> seen;
-    for (const auto& [row, category, claim, place, fault, object] : image.detections) {
+    for (const auto& [row, category, claim, place, fault, object, similarity] : image.detections) {
       if (claim.score < threshold) break;
       if (fault == kWrongClass && claim.false_alarms > 0 && seen.emplace(object, category).second)
         ++counts[{image.objects[object].category, category}];

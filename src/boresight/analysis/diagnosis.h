@@ -1,6 +1,8 @@
 // Why each detection is wrong, by the rules of TIDE (Bolya et al., 2020), and what that costs.
 #pragma once
 
+#include <cmath>
+
 #include "boresight/analysis/curves.h"
 #include "boresight/eval/intake.h"
 
@@ -26,6 +28,7 @@ struct DiagnosedImage {
     uint32_t place = kNone;  ///< Among the outcomes, which decides between equal scores.
     Fault fault = kNoFault;
     uint32_t object = kNone;  ///< The one that it hit, or has wrong.
+    double similarity = NAN;  ///< To that object.
   };
 
   std::vector<Object> objects;

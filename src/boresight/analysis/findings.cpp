@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "boresight/analysis/matched.h"
+#include "boresight/analysis/match_rows.h"
 #include "boresight/core/parallel.h"
 #include "boresight/core/text.h"
 
@@ -112,14 +112,12 @@ Findings::Findings(Evaluation& scored, Table results, size_t worst_count)
   sweep = sweep_of(pooled, *best);
   classes = class_findings({truth.catalog, matches, {}, threads}, recipe, matched.lanes);
 
-  std::vector<DiagnosedImage> diagnosed(images);
+  calibration = calibration_of(pooled);
+
+  ids = matched.ids;
+  diagnosed.resize(images);
   if (protocol.similarity(truth)) {
-    std::vector<std::optional<Diagnoser>> workers(threads);
-    parallel_for(images, threads, [&](size_t i, size_t worker) {
-      if (!workers[worker]) workers[worker].emplace(truth, *found, protocol, recipe);
-      diagnosed[i] =
-          workers[worker]->diagnose(matches[i]->slot, found->table.image_ids.find(matched.ids[i]));
-    });
+    diagnosed = diagnose_images(scored, *found, matched);
     losses = losses_of(diagnosed, classes.size(), recipe, threads);
     confusions = confusions_of(diagnosed, best->threshold.value_or(0));
     confusions.resize(std::min(confusions.size(), kConfusionsKept));
@@ -135,8 +133,8 @@ Findings::Findings(Evaluation& scored, Table results, size_t worst_count)
   for (const size_t i : order) {
     if (worst.size() == worst_count || mistakes(i) == 0) break;
     const uint32_t slot = matches[i]->slot;
-    worst.push_back({matched.ids[i], slot == kNone ? ImageInfo() : truth.image(slot), counts[i],
-                     std::move(diagnosed[i])});
+    worst.push_back(
+        {matched.ids[i], slot == kNone ? ImageInfo() : truth.image(slot), counts[i], diagnosed[i]});
   }
 }
 

@@ -1,6 +1,7 @@
 // Everything that a report says, before it is put into words.
 #pragma once
 
+#include "boresight/analysis/calibration.h"
 #include "boresight/analysis/diagnosis.h"
 #include "boresight/analysis/report.h"
 #include "boresight/eval/evaluation.h"
@@ -50,6 +51,9 @@ struct Findings {
   std::optional<Losses> losses;
   std::vector<Confusion> confusions;
   std::vector<WorstImage> worst;
+  std::optional<Calibration> calibration;
+  std::vector<Id> ids;                    ///< Of the images,
+  std::vector<DiagnosedImage> diagnosed;  ///< and each one's matches. Blank without a similarity.
 
   /// In place of `worst`, for label maps and for videos without ranked detections.
   std::vector<LoneScore> lowest;

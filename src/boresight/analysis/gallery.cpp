@@ -59,7 +59,7 @@ class PictureWriter {
     }
     json_.end_array().key("detections").begin_array();
     for (uint32_t i = 0; i < detections.size() && is_kept(i); ++i) {
-      const auto& [row, category, claim, place, fault, object] = detections[i];
+      const auto& [row, category, claim, place, fault, object, iou] = detections[i];
       if (claim.hits + claim.false_alarms == 0) continue;
       begin_shape(findings_.found->table, row, category,
                   claim.hits > 0 ? "hit" : kFaultNames[fault]);

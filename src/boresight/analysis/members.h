@@ -7,6 +7,7 @@
 
 #include "boresight/analysis/compare.h"
 #include "boresight/analysis/findings.h"
+#include "boresight/analysis/match_rows.h"
 
 namespace boresight::detail {
 
@@ -40,15 +41,23 @@ void write_members(auto& json, const Intervals& result) {
   write_bootstrap(json.end_object(), result);
 }
 
-void write_members(auto& json, const Comparison& result) {
+void write_changes(auto& json, std::span<const Change> metrics) {
   const auto by_metric = [&](const char* key, const auto& write) {
     json.key(key).begin_object();
-    for (const Change& change : result.metrics) {
+    for (const Change& change : metrics) {
       json.key(change.name);
       write(change);
     }
     json.end_object();
   };
+  by_metric("a", [&](const Change& change) { json.value(change.a); });
+  by_metric("b", [&](const Change& change) { json.value(change.b); });
+  by_metric("difference", [&](const Change& change) { json.value(change.difference()); });
+  by_metric("interval", [&](const Change& change) { write_interval(json, change.interval); });
+  by_metric("verdicts", [&](const Change& change) { json.value(name_of(change.verdict)); });
+}
+
+void write_members(auto& json, const Comparison& result) {
   const auto begin_row = [&](const Change& change) {
     json.begin_object().key("id").value(change.id).key("a").value(change.a);
     json.key("b").value(change.b).key("difference").value(change.difference());
@@ -58,11 +67,7 @@ void write_members(auto& json, const Comparison& result) {
       .value(name_of(result.metrics.front().verdict))
       .key("summary")
       .value(result.summary());
-  by_metric("a", [&](const Change& change) { json.value(change.a); });
-  by_metric("b", [&](const Change& change) { json.value(change.b); });
-  by_metric("difference", [&](const Change& change) { json.value(change.difference()); });
-  by_metric("interval", [&](const Change& change) { write_interval(json, change.interval); });
-  by_metric("verdicts", [&](const Change& change) { json.value(name_of(change.verdict)); });
+  write_changes(json, result.metrics);
   json.key("class_measure").value(result.class_measure).key("classes").begin_array();
   for (const Change& change : result.classes) {
     begin_row(change);
@@ -160,6 +165,7 @@ void write_members(auto& json, const Findings& findings) {
     for (const char* key : {"errors", "error_counts", "errors_per_class"})
       json.key(key).value(kNull);
   }
+  write_calibration(json.key("calibration"), findings.calibration);
   json.key("confusions").begin_array();
   for (const auto& [truth, found, objects] : findings.confusions) {
     write_confusion(json, class_name(findings, truth), class_name(findings, found), objects,

@@ -1,5 +1,6 @@
 #include "boresight/cli/outputs.h"
 
+#include "boresight/core/text.h"
 #include "boresight/dataset/format.h"
 #include "boresight/formats/labelme.h"
 #include "boresight/image/picture_file.h"
@@ -48,6 +49,16 @@ std::filesystem::path checked_output(const Invocation& call, const std::string& 
                                      std::initializer_list<const char*> datasets) {
   require_output_file(call.text(output), inputs_of(call, output, datasets));
   return call.output(output, suffixes);
+}
+
+void require_different_outputs(const Invocation& call, const std::string& one,
+                               const std::string& other) {
+  if (!call.has(one) || !call.has(other)) return;
+  const auto place = [&](const std::string& name) {
+    return weakly_canonical(std::filesystem::absolute(call.text(name)));
+  };
+  if (place(one) == place(other))
+    fail("{} and {} are both {}; give each its own file", one, other, printable(call.text(one)));
 }
 
 }  // namespace boresight::detail

@@ -17,4 +17,8 @@ std::filesystem::path checked_output(const Invocation& call, const std::string& 
                                      const std::vector<std::string>& suffixes,
                                      std::initializer_list<const char*> datasets);
 
+/// Throws if two parameters name one file to write.
+void require_different_outputs(const Invocation& call, const std::string& one,
+                               const std::string& other);
+
 }  // namespace boresight::detail

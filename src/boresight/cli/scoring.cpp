@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "boresight/analysis/members.h"
+#include "boresight/core/scores_json.h"
 #include "boresight/core/text.h"
 #include "boresight/protocols/registry.h"
 
@@ -120,6 +122,19 @@ BootstrapOptions bootstrap_from(const Invocation& call) {
           static_cast<uint64_t>(call.integer("--seed", 0, 0, INT64_MAX))};
 }
 
+std::vector<Parameter> with_slice_flags(std::vector<Parameter> parameters) {
+  return with_group(
+      std::move(parameters), "SLICES",
+      {{"--by", Parameter::kOptional, "Also score by a field of the images, or by folder", "KEY"},
+       {"--attributes", Parameter::kOptional, "A CSV or JSON file that has that column", "FILE"}});
+}
+
+std::optional<SliceBy> slice_by_from(const Invocation& call) {
+  if (call.has("--by")) return SliceBy{call.text("--by"), call.text("--attributes")};
+  if (call.has("--attributes")) fail("--attributes is for slices; add --by and one of its columns");
+  return std::nullopt;
+}
+
 void print_notes(const Invocation& call, const std::vector<std::string>& notes) {
   for (const std::string& note : notes) call.err << "note: " << note << '\n';
 }
@@ -133,17 +148,28 @@ int print_scores(const Invocation& call, const Scores& scores) {
 }
 
 int print_scores(const Invocation& call, const Evaluator& evaluator, Missing missing) {
-  if (!call.has("--interval")) {
-    for (const Parameter& flag : with_bootstrap_flags({})) {
-      if (call.has(flag.names)) fail("{} is for intervals; add --interval", flag.names);
-    }
-    return print_scores(call, evaluator.compute(missing));
+  const bool resamples = call.has("--interval");
+  for (const Parameter& flag : with_bootstrap_flags({})) {
+    if (call.has(flag.names) && !resamples) fail("{} is for intervals; add --interval", flag.names);
   }
   BootstrapOptions options = bootstrap_from(call);
   options.missing = missing;
-  const Intervals result = intervals(evaluator, options);
-  return print_scores(call, result.scores, result.to_json(),
-                      result.scores.table + '\n' + result.table());
+  std::optional<Slices> parts;
+  if (const std::optional<SliceBy> by = slice_by_from(call))
+    parts = resamples ? slices(evaluator, *by, options) : slices(evaluator, *by, missing);
+  Intervals result =
+      resamples ? intervals(evaluator, options) : Intervals{evaluator.compute(missing)};
+  std::string table = result.scores.table;
+  if (resamples) table += '\n' + result.table();
+  if (parts) {
+    table += '\n' + parts->table();
+    std::ranges::copy(parts->warnings, std::back_inserter(result.scores.warnings));
+  }
+  JsonWriter json;
+  write_score_members(json.begin_object(), result.scores);
+  if (resamples) write_members(json, result);
+  if (parts) json.key("slices").raw(parts->to_json());
+  return print_scores(call, result.scores, json.end_object().take(), table);
 }
 
 int print_scores(const Invocation& call, const Scores& scores, const std::string& json,

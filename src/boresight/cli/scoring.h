@@ -1,7 +1,7 @@
 // What the commands that score have in common: their flags and their output.
 #pragma once
 
-#include "boresight/analysis/compare.h"
+#include "boresight/analysis/slices.h"
 #include "boresight/cli/command.h"
 #include "boresight/core/scores.h"
 #include "boresight/core/setting_spec.h"
@@ -29,12 +29,17 @@ inline constexpr const char* kProtocolGroup = "PROTOCOL";
 [[nodiscard]] std::vector<Parameter> with_interval_flags(std::vector<Parameter> parameters);
 [[nodiscard]] BootstrapOptions bootstrap_from(const Invocation& call);
 
+/// `parameters`, then --by and --attributes.
+[[nodiscard]] std::vector<Parameter> with_slice_flags(std::vector<Parameter> parameters);
+/// Empty without --by.
+[[nodiscard]] std::optional<SliceBy> slice_by_from(const Invocation& call);
+
 void print_notes(const Invocation& call, const std::vector<std::string>& notes);
 void print_warnings(const Invocation& call, const std::vector<std::string>& warnings);
 
 /// Prints the warnings and the scores, and returns the exit status that --fail-under gives them.
 [[nodiscard]] int print_scores(const Invocation& call, const Scores& scores);
-/// Likewise, with their intervals under --interval.
+/// Likewise, with their intervals under --interval, and their slices under --by.
 [[nodiscard]] int print_scores(const Invocation& call, const Evaluator& evaluator, Missing missing);
 /// Likewise, with `json` or `table` in place of the scores' own.
 [[nodiscard]] int print_scores(const Invocation& call, const Scores& scores,

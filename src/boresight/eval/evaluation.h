@@ -55,6 +55,9 @@ class Evaluation {
   [[nodiscard]] const Catalog& catalog() const { return header_.catalog; }
   /// Throws InvalidInput if this came from bytes.
   [[nodiscard]] const Truth& truth() const;
+  [[nodiscard]] bool has_truth() const { return truth_.has_value(); }
+  /// Holds off other threads' changes while the caller reads the matches.
+  [[nodiscard]] std::unique_lock<std::recursive_mutex> lock() { return std::unique_lock(mutex_); }
   [[nodiscard]] size_t threads() const { return threads_; }
 
  private:

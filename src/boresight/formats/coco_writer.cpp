@@ -12,23 +12,6 @@
 namespace boresight::detail {
 namespace {
 
-void write_segmentation(JsonWriter& json, const StoredMask& mask) {
-  json.key("segmentation");
-  if (mask.form == StoredMask::kPolygons) {
-    json.begin_array();
-    for_each_ring(mask.polygons(), [&](std::span<const double> ring) { json.array(ring); });
-    json.end_array();
-    return;
-  }
-  json.begin_object().key("size").array(std::array{mask.height, mask.width}).key("counts");
-  if (mask.form == StoredMask::kText) {
-    json.value(mask.text());
-  } else {
-    json.value(encode_rle_text(counts_from_edges(mask.edges(), mask.height * mask.width)));
-  }
-  json.end_object();
-}
-
 void write_shapes(JsonWriter& json, const Table& table, size_t row, bool with_box) {
   if (row % 4096 == 0) check_interrupt();
   json.key("image_id").value(table.image_ids[table.image[row]]);
@@ -36,7 +19,7 @@ void write_shapes(JsonWriter& json, const Table& table, size_t row, bool with_bo
   if (category != kClassless) json.key("category_id").value(category);
   const Box box = table.xywh(row);
   if (with_box) json.key("bbox").array(std::array{box.x, box.y, box.w, box.h});
-  if (table.has_mask(row)) write_segmentation(json, table.mask[row]);
+  if (table.has_mask(row)) write_mask(json.key("segmentation"), table.mask[row]);
   if (!table.pose(row).empty()) json.key("keypoints").array(table.pose(row));
   if (!table.quad_at(row).empty()) json.key("poly").array(table.quad[row]);
   if (!table.track.empty() && table.track[row] != 0)
@@ -79,6 +62,22 @@ void write_listings(JsonWriter& json, const Table& truth) {
 }
 
 }  // namespace
+
+void write_mask(JsonWriter& json, const StoredMask& mask) {
+  if (mask.form == StoredMask::kPolygons) {
+    json.begin_array();
+    for_each_ring(mask.polygons(), [&](std::span<const double> ring) { json.array(ring); });
+    json.end_array();
+    return;
+  }
+  json.begin_object().key("size").array(std::array{mask.height, mask.width}).key("counts");
+  if (mask.form == StoredMask::kText) {
+    json.value(mask.text());
+  } else {
+    json.value(encode_rle_text(counts_from_edges(mask.edges(), mask.height * mask.width)));
+  }
+  json.end_object();
+}
 
 std::string coco_truth_json(const Table& truth) {
   JsonWriter json;

@@ -8,6 +8,9 @@
 
 namespace boresight::detail {
 
+/// A "segmentation", as the next value of `json`.
+void write_mask(JsonWriter& json, const StoredMask& mask);
+
 /// Annotations are numbered from 1. The table must be complete.
 [[nodiscard]] std::string coco_truth_json(const Table& truth);
 

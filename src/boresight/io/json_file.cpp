@@ -46,8 +46,8 @@ std::optional<char> JsonFile::peek() {
   return offset_ == input_.size() ? std::nullopt : std::optional(next);
 }
 
-void JsonFile::members(const std::function<void(const std::string&)>& read) {
-  for (bool first = true;; first = false) {
+void JsonFile::members(const std::function<void(const std::string&)>& read, const bool* stop) {
+  for (bool first = true; stop == nullptr || !*stop; first = false) {
     std::optional<std::string> key;
     scan([&](JsonScanner& json) {
       key.reset();

@@ -74,8 +74,8 @@ class JsonFile {
   void scan(const std::function<void(JsonScanner&)>& step);
   /// The next character that is not white space, without taking it. Empty at the end.
   [[nodiscard]] std::optional<char> peek();
-  /// Calls `read(key)` at the value of each member of an object.
-  void members(const std::function<void(const std::string&)>& read);
+  /// Calls `read(key)` at the value of each member of an object, or until it sets `*stop`.
+  void members(const std::function<void(const std::string&)>& read, const bool* stop = nullptr);
   void skip_value();
   /// Reads an array of records. The outcome, errors included, is that of reading them in order.
   void records(const RecordList& list);

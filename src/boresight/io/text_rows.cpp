@@ -124,7 +124,7 @@ bool TextRows::next() {
       const char* at = rest_.data();
       for (const char* start = at;; start = ++at) {
         while (at != end && !kEndsPlainField[static_cast<uint8_t>(*at)]) ++at;
-        if (at != start || usual_ == kCommas) fields_.emplace_back(start, at - start);
+        if (at != start || usual_ > ' ') fields_.emplace_back(start, at - start);
         if (at == end || *at != usual_ || *at < ' ') break;
       }
       const char* const stop = std::find_if(at, end, [](char c) { return c == '\n' || c == '\r'; });
@@ -149,13 +149,14 @@ void TextRows::split_line(std::string_view line) {
   fields_.clear();
   unquoted_.clear();
   const std::string_view bare = without_padding(line);
-  if (bare.starts_with('#') && usual_ != kLiteralLines) return pass_comment(bare);
+  if (bare.starts_with('#') && usual_ != kLiteralLines && !separator_is_kept_)
+    return pass_comment(bare);
   if (line.find('\0') != std::string_view::npos) refuse("this is not text; is it the right file?");
   if (usual_ == kLiteralLines) {
     const bool quoted = bare.size() > 2 && bare.starts_with('"') && bare.ends_with('"');
     return fields_.push_back(quoted ? bare.substr(1, bare.size() - 2) : bare);
   }
-  separator_ = usual_ == kWholeLines ? '\n' : separator_of(bare, usual_);
+  if (usual_ != kWholeLines && !separator_is_kept_) separator_ = separator_of(bare, usual_);
   split_at(separator_ == '\t' ? line : bare, separator_);
 }
 

@@ -33,6 +33,12 @@ class TextRows {
   /// names in another order is followed.
   void skip_header(std::string_view columns, size_t required);
 
+  /// Splits all later rows as the one in hand was, and takes # as text: for rows of free text.
+  void keep_separator() {
+    usual_ = static_cast<Separator>(separator_);
+    separator_is_kept_ = true;
+  }
+
   /// Moves to the next row that is not blank. False at the end.
   bool next();
 
@@ -68,6 +74,7 @@ class TextRows {
   std::string_view name_;
   Separator usual_;
   char separator_ = 0;  // Of this row.
+  bool separator_is_kept_ = false;
   size_t line_ = 0;
   size_t commented_rows_ = 0;
   size_t first_commented_line_ = 0;

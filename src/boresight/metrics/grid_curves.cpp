@@ -47,6 +47,33 @@ struct CurveTargets {
   size_t categories;
 };
 
+// The curves of one range and cap. Either is empty if no metric needs it.
+struct CellCurves {
+  Column<double> precision;  // [category, threshold, recall threshold]
+  Column<double> recall;     // [category, threshold]
+};
+
+// `at(row, category)` gives a value, where a row is a threshold's point.
+std::optional<double> mean_of_defined(const Grid& grid, const GridSlice& slice, size_t categories,
+                                      size_t points, const auto& at) {
+  std::vector<uint32_t> all(slice.categories ? 0 : categories);
+  std::iota(all.begin(), all.end(), 0);
+  const std::vector<uint32_t>& chosen = slice.categories ? *slice.categories : all;
+  Column<double> defined(grid.thresholds.size() * points * chosen.size());
+  size_t count = 0;
+  for (size_t threshold = 0; threshold < grid.thresholds.size(); ++threshold) {
+    if (slice.threshold && *slice.threshold != grid.thresholds[threshold]) continue;
+    for (size_t row = threshold * points; row < (threshold + 1) * points; ++row) {
+      for (const uint32_t category : chosen) {
+        defined[count] = at(row, category);
+        count += defined[count] > -1 ? 1 : 0;
+      }
+    }
+  }
+  if (count == 0) return std::nullopt;
+  return pairwise_sum({defined.data(), count}) / static_cast<double>(count);
+}
+
 // One thread's buffers.
 class CurveDrawer {
  public:
@@ -54,15 +81,7 @@ class CurveDrawer {
       : grid_(grid), cells_(grid.ranges.size() * grid.caps.size()) {}
 
   void draw(Ranking& ranking, size_t category, const CurveTargets& out) {
-    needed_.resize(grid_.ranges.size());
-    bool any_objects = false;
-    for (size_t range = 0; range < grid_.ranges.size(); ++range) {
-      const uint64_t objects = ranking.objects(category, grid_.lane(range, 0));
-      if (objects > 0) count_needed_hits(objects, needed_[range]);
-      any_objects |= objects > 0;
-    }
-    if (any_objects) make_bit_strings(ranking.sort(category));
-
+    prepare(ranking, category);
     const size_t points = grid_.recall_thresholds.size();
     for (size_t threshold = 0; threshold < grid_.thresholds.size(); ++threshold) {
       double* const recall = out.recall + (threshold * out.categories + category) * cells_;
@@ -86,7 +105,42 @@ class CurveDrawer {
     }
   }
 
+  // Only the cells that have room in `out`. Each category's values lie together.
+  void draw(Ranking& ranking, size_t category, std::span<CellCurves> out) {
+    prepare(ranking, category);
+    const size_t points = grid_.recall_thresholds.size();
+    for (size_t cell = 0; cell < cells_; ++cell) {
+      auto& [precision, recall] = out[cell];
+      const size_t range = cell / grid_.caps.size();
+      for (size_t threshold = 0; !recall.empty() && threshold < grid_.thresholds.size();
+           ++threshold) {
+        const size_t lane = grid_.lane(range, threshold);
+        const size_t curve = category * grid_.thresholds.size() + threshold;
+        const auto objects = static_cast<double>(ranking.objects(category, lane));
+        if (objects > 0) trace(lane, cell % grid_.caps.size());
+        recall[curve] = objects > 0 ? static_cast<double>(hits_) / objects : -1;
+        if (precision.empty()) continue;
+        double* const values = &precision[curve * points];
+        const size_t reached = objects > 0 ? points_reached(needed_[range]) : 0;
+        for (size_t point = 0; point < reached; ++point)
+          values[point] = curve_[needed_[range][point]].precision;
+        std::fill(values + reached, values + points, objects > 0 ? 0 : -1);
+      }
+    }
+  }
+
  private:
+  void prepare(Ranking& ranking, size_t category) {
+    needed_.resize(grid_.ranges.size());
+    bool any_objects = false;
+    for (size_t range = 0; range < grid_.ranges.size(); ++range) {
+      const uint64_t objects = ranking.objects(category, grid_.lane(range, 0));
+      if (objects > 0) count_needed_hits(objects, needed_[range]);
+      any_objects |= objects > 0;
+    }
+    if (any_objects) make_bit_strings(ranking.sort(category));
+  }
+
   // For each recall threshold, the fewest hits that reach it.
   void count_needed_hits(uint64_t objects, std::vector<uint64_t>& needed) const {
     const auto total = static_cast<double>(objects);
@@ -151,11 +205,17 @@ class CurveDrawer {
     hits_ = hits;
   }
 
+  // As in the reference, a curve ends at the first point that it misses, even in an unsorted grid.
+  [[nodiscard]] size_t points_reached(const std::vector<uint64_t>& needed) const {
+    if (ranked_.empty()) return 0;
+    return std::ranges::find_if(needed, [&](uint64_t hits) { return hits > hits_; }) -
+           needed.begin();
+  }
+
   void sample(const std::vector<uint64_t>& needed, size_t cell) {
-    bool ended =
-        ranked_.empty();  // As in the reference, for good: even in a grid that is not sorted.
+    const size_t reached = points_reached(needed);
     for (size_t point = 0; point < needed.size(); ++point) {
-      ended = ended || needed[point] > hits_;
+      const bool ended = point >= reached;
       precision_[point * cells_ + cell] = ended ? 0 : curve_[needed[point]].precision;
       scores_[point * cells_ + cell] = ended ? 0 : ranked_[curve_[needed[point]].place].score();
     }
@@ -208,23 +268,40 @@ std::optional<double> grid_mean(const Array& array, const Grid& grid, const Grid
   const size_t cells = grid.ranges.size() * grid.caps.size();
   const size_t categories = array.shape[array.shape.size() - 3];
   const size_t points = array.shape.size() == 5 ? array.shape[1] : 1;
-  std::vector<uint32_t> all(slice.categories ? 0 : categories);
-  std::iota(all.begin(), all.end(), 0);
-  const std::vector<uint32_t>& chosen = slice.categories ? *slice.categories : all;
-  Column<double> defined(grid.thresholds.size() * points * chosen.size());
-  size_t count = 0;
-  for (size_t threshold = 0; threshold < grid.thresholds.size(); ++threshold) {
-    if (slice.threshold && *slice.threshold != grid.thresholds[threshold]) continue;
-    for (size_t row = threshold * points; row < (threshold + 1) * points; ++row) {
-      for (const uint32_t category : chosen) {
-        defined[count] = array.values[(row * categories + category) * cells +
-                                      slice.range * grid.caps.size() + slice.cap];
-        count += defined[count] > -1 ? 1 : 0;
-      }
-    }
+  const size_t cell = slice.range * grid.caps.size() + slice.cap;
+  return mean_of_defined(grid, slice, categories, points, [&](size_t row, size_t category) {
+    return array.values[(row * categories + category) * cells + cell];
+  });
+}
+
+std::vector<Metric> grid_metrics(std::span<const GridMetric> metrics,
+                                 std::span<const ImageMatches* const> images, size_t categories,
+                                 const Grid& grid, size_t threads) {
+  const size_t curves = categories * grid.thresholds.size();
+  std::vector<CellCurves> cells(grid.ranges.size() * grid.caps.size());
+  const auto cell_for = [&](const GridMetric& metric) -> CellCurves& {
+    return cells[metric.slice.range * grid.caps.size() + metric.slice.cap];
+  };
+  for (const GridMetric& metric : metrics) {
+    cell_for(metric).recall.resize(curves);
+    if (metric.is_precision)
+      cell_for(metric).precision.resize(curves * grid.recall_thresholds.size());
   }
-  if (count == 0) return std::nullopt;
-  return pairwise_sum({defined.data(), count}) / static_cast<double>(count);
+  Ranking ranking(images, categories, grid.lanes());
+  std::vector<CurveDrawer> drawers(threads, CurveDrawer(grid));
+  parallel_for(categories, threads, [&](size_t category, size_t worker) {
+    drawers[worker].draw(ranking, category, cells);
+  });
+  std::vector<Metric> values;
+  for (const GridMetric& metric : metrics) {
+    const CellCurves& cell = cell_for(metric);
+    const double* const all = (metric.is_precision ? cell.precision : cell.recall).data();
+    const size_t points = metric.is_precision ? grid.recall_thresholds.size() : 1;
+    const size_t rows = grid.thresholds.size() * points;
+    const auto at = [&](size_t row, size_t category) { return all[category * rows + row]; };
+    values.push_back({metric.name, mean_of_defined(grid, metric.slice, categories, points, at)});
+  }
+  return values;
 }
 
 }  // namespace boresight::detail

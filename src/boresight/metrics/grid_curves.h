@@ -29,4 +29,16 @@ struct GridSlice {
 [[nodiscard]] std::optional<double> grid_mean(const Array& array, const Grid& grid,
                                               const GridSlice& slice);
 
+/// A mean of precision or of recall, with its name.
+struct GridMetric {
+  std::string name;
+  bool is_precision;
+  GridSlice slice;
+};
+
+/// What grid_mean gives each metric, bit for bit, from only the curves that the metrics need.
+[[nodiscard]] std::vector<Metric> grid_metrics(std::span<const GridMetric> metrics,
+                                               std::span<const ImageMatches* const> images,
+                                               size_t categories, const Grid& grid, size_t threads);
+
 }  // namespace boresight::detail

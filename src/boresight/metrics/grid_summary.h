@@ -5,12 +5,6 @@
 
 namespace boresight::detail {
 
-struct GridMetric {
-  std::string name;
-  bool is_precision;
-  GridSlice slice;
-};
-
 [[nodiscard]] std::optional<double> value_of(const GridMetric& metric, const GridCurves& curves,
                                              const Grid& grid);
 

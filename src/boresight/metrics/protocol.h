@@ -26,6 +26,7 @@ struct Summary {
   std::span<const ImageMatches* const> images;
   Profile total;
   size_t threads = 1;
+  bool metrics_only = false;  ///< The rest of the Scores may be left out, where that is faster.
 };
 
 /// Immutable once it has seen the ground truth, and so thread-safe.

@@ -29,6 +29,7 @@ int save_shard(const Invocation& call) {
   if (!call.has("--save-state")) fail("--shard needs --save-state FILE, for `boresight merge`");
   if (call.has("--fail-under")) fail("a shard has no scores; give --fail-under to `merge`");
   if (call.has("--interval")) fail("a shard has no scores; give --interval to `eval`, unsharded");
+  if (slice_by_from(call)) fail("a shard has no scores; give --by to `eval`, unsharded");
   const Evaluator evaluator(call.text("GT"), settings_from(call), call.threads);
   Evaluation::of(evaluator).add_file(call.text("DT"), shard);
   const std::string state = call.text("--save-state");
@@ -55,13 +56,14 @@ int score_results(const Invocation& call) {
 }  // namespace
 
 Command eval_command() {
-  return {"eval", "Score results against ground truth",
-          with_setting_flags(with_interval_flags(with_output_flags(
-              {{"GT", Parameter::kRequired, "The ground truth"},
-               {"DT", Parameter::kRequired, "The results"},
-               {"--shard", Parameter::kOptional, "Match only the Ith of N shares, from 0", "I/N"},
-               {"--save-state", Parameter::kOptional, "Write the matches, for `merge`", "FILE"}}))),
-          score_results};
+  return {
+      "eval", "Score results against ground truth",
+      with_setting_flags(with_interval_flags(with_slice_flags(with_output_flags(
+          {{"GT", Parameter::kRequired, "The ground truth"},
+           {"DT", Parameter::kRequired, "The results"},
+           {"--shard", Parameter::kOptional, "Match only the Ith of N shares, from 0", "I/N"},
+           {"--save-state", Parameter::kOptional, "Write the matches, for `merge`", "FILE"}})))),
+      score_results};
 }
 
 }  // namespace boresight::detail

@@ -115,9 +115,11 @@ class CocoProtocol : public Protocol {
 
   [[nodiscard]] Scores summarize(const Summary& summary) const override {
     const size_t categories = grid_.class_agnostic ? 1 : summary.catalog.categories.size();
-    const GridCurves curves = accumulate(summary.images, categories, grid_, summary.threads);
     const size_t overall = range_named("all").value_or(0);
     const std::vector<GridMetric> named = metrics(overall);
+    if (summary.metrics_only)
+      return {.metrics = grid_metrics(named, summary.images, categories, grid_, summary.threads)};
+    const GridCurves curves = accumulate(summary.images, categories, grid_, summary.threads);
     Scores scores = grid_scores(named, curves, grid_, summary.threads);
     scores.per_class = grid_per_class(summary.catalog, curves, grid_, overall, summary.threads);
     add_stats(scores, named, curves);

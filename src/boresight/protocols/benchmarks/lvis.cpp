@@ -128,9 +128,11 @@ class LvisProtocol : public Protocol {
   }
 
   [[nodiscard]] Scores summarize(const Summary& summary) const override {
-    const GridCurves curves =
-        accumulate(summary.images, summary.catalog.categories.size(), grid_, summary.threads);
+    const size_t categories = summary.catalog.categories.size();
     const std::vector<GridMetric> named = metrics(summary.catalog);
+    if (summary.metrics_only)
+      return {.metrics = grid_metrics(named, summary.images, categories, grid_, summary.threads)};
+    const GridCurves curves = accumulate(summary.images, categories, grid_, summary.threads);
     Scores scores = grid_scores(named, curves, grid_, summary.threads);
     scores.per_class = grid_per_class(summary.catalog, curves, grid_, overall(), summary.threads);
     for (Array* array : {&scores.precision, &scores.recall, &scores.scores})
