@@ -1,4 +1,4 @@
-"""Running a model on images."""
+"""Running a model on images and videos."""
 
 import contextlib
 import functools
@@ -13,6 +13,7 @@ from boresight import _core
 from boresight._backends import StrPath, open_backend
 from boresight._communicator import Communicator
 from boresight._errors import InvalidInput
+from boresight._video import Video
 from boresight.boxes import Boxes
 
 Decoder: TypeAlias = Callable[[list[NDArray[np.float32]], int, int], Any]
@@ -38,6 +39,22 @@ def _images(images: Iterable[Any], method: str) -> list[Any]:
             f"{method} takes many images; for one, pass a list, or call detector(image)"
         )
     return [image if _is_path(image) else _pixels(image) for image in images]
+
+
+def _source_paths(given: Any) -> list[str]:
+    """The sources of `predict`."""
+    if given is None:
+        return []
+    one = str, bytes, os.PathLike, Video
+    paths = []
+    for source in given if isinstance(given, Iterable) and not isinstance(given, one) else [given]:
+        if not isinstance(source, one):
+            raise InvalidInput(
+                f"predict takes paths and Videos, not {type(source).__name__}; for images in "
+                "memory, call detect or detections"
+            )
+        paths.append(os.fsdecode(source.path if isinstance(source, Video) else source))
+    return paths
 
 
 def _decoded_parts(decoder: Decoder, *arguments: Any) -> tuple[Any, ...]:
@@ -111,7 +128,7 @@ class Detector:
 
     def predict(
         self,
-        images: StrPath | None = None,
+        images: StrPath | Video | Iterable[StrPath | Video] | None = None,
         *,
         gt: StrPath | None = None,
         categories: Mapping[Any, str] | Iterable[int | str] = (),
@@ -120,21 +137,25 @@ class Detector:
         skip_unreadable: bool = False,
         progress: Callable[[int, int], object] | None = None,
         communicator: Any = None,
+        every: int = 1,
+        on_image: Callable[[_core.Detections], object] | None = None,
         **scoring: Any,
     ) -> _core.Prediction:
-        """What `boresight predict` does, for a file, a folder, or the pictures of `gt`.
+        """What `boresight predict` does, for pictures, videos and folders, or the pictures of `gt`.
 
         `categories` has an id for each of the model's classes, or maps them to names. With
         `names` in its place, they pair with the classes of `gt` by name. `progress`
         gets the number of images done and their total. With a `communicator`, all ranks call this,
-        share the images, and get the whole result. The rest are settings of `Evaluator`.
+        share the images, and get the whole result. `every` takes every Nth frame of a video.
+        `on_image` gets each image's detections in order, and then none are kept. The rest are
+        settings of `Evaluator`.
         """
         names = categories if isinstance(categories, Mapping) else {}
         named = [(category, names.get(category, "")) for category in categories]
         ranks = communicator or Communicator()
         with getattr(ranks, "watch", contextlib.nullcontext)():
             return self._native.predict(
-                images or "",
+                _source_paths(images),
                 gt,
                 scoring,
                 named,
@@ -143,6 +164,8 @@ class Detector:
                 skip_unreadable,
                 progress,
                 ranks,
+                every,
+                on_image,
             )
 
     def preprocess(self, image: Any) -> NDArray[np.float32]:

@@ -140,18 +140,20 @@ Detections detect_shapes(const Detector& self, const nb::list& images) {
   });
 }
 
-Prediction predict_folder(const Detector& self, const std::filesystem::path& images,
-                          const std::optional<std::filesystem::path>& gt, const nb::dict& scoring,
-                          const std::vector<std::pair<Id, std::string>>& categories,
-                          const std::optional<std::filesystem::path>& draw, double draw_min_score,
-                          bool skip_unreadable, nb::handle progress, nb::handle communicator) {
+Prediction predict_sources(const Detector& self, const std::vector<std::filesystem::path>& sources,
+                           const std::optional<std::filesystem::path>& gt, const nb::dict& scoring,
+                           const std::vector<std::pair<Id, std::string>>& categories,
+                           const std::optional<std::filesystem::path>& draw, double draw_min_score,
+                           bool skip_unreadable, nb::handle progress, nb::handle communicator,
+                           int every, nb::handle on_image) {
   PythonCommunicator ranks(communicator);
   PredictOptions options{.ground_truth = gt.value_or(""),
                          .scoring = to_settings(scoring),
                          .draw = draw.value_or(""),
                          .draw_min_score = draw_min_score,
                          .skip_unreadable = skip_unreadable,
-                         .communicator = &ranks};
+                         .communicator = &ranks,
+                         .every = every};
   for (const auto& [id, name] : categories) options.categories.push_back({id, name});
   if (!progress.is_none()) {
     options.progress = [progress](size_t done, size_t total) {
@@ -159,8 +161,14 @@ Prediction predict_folder(const Detector& self, const std::filesystem::path& ima
       progress(done, total);
     };
   }
+  if (!on_image.is_none()) {
+    options.on_image = [on_image](const Detections& found) {
+      const Locked locked;
+      on_image(Detections(found));
+    };
+  }
   const Unlocked unlocked;
-  return predict(self, images, options);
+  return predict(self, sources, options);
 }
 
 // Each array is converted to its input's type. The outputs keep theirs.
@@ -215,6 +223,7 @@ void bind_detector(nb::module_& module) {
       .def_ro("detections", &Prediction::detections)
       .def_ro("scores", &Prediction::scores, "None without ground truth.")
       .def_ro("images", &Prediction::images, "How many, with those that were skipped.")
+      .def_ro("frames", &Prediction::frames, "How many of the images are frames of videos.")
       .def_prop_ro(
           "skipped", [](const Prediction& self) { return self.skipped; },
           "The error of each image that could not be read.")
@@ -236,9 +245,9 @@ void bind_detector(nb::module_& module) {
       .def_prop_ro("description", &Detector::description)
       .def("detections", detect_shapes, "images"_a)
       .def("detect", detect_images, "images"_a)
-      .def("predict", predict_folder, "images"_a, "gt"_a.none(), "scoring"_a, "categories"_a,
+      .def("predict", predict_sources, "sources"_a, "gt"_a.none(), "scoring"_a, "categories"_a,
            "draw"_a.none(), "draw_min_score"_a, "skip_unreadable"_a, "progress"_a.none(),
-           "communicator"_a)
+           "communicator"_a, "every"_a, "on_image"_a.none())
       .def(
           "preprocess",
           [](const Detector& self, const PackedPixels& image) {

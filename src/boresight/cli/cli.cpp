@@ -79,7 +79,10 @@ void declare(CLI::App& app, const Parameter& parameter) {
   option->required(parameter.kind == Parameter::kRequired ||
                    parameter.kind == Parameter::kOneOrMore);
   if (parameter.kind == Parameter::kRepeated) option->take_all();
-  if (parameter.kind == Parameter::kOneOrMore) option->expected(1, -1)->allow_extra_args();
+  const bool positional = !parameter.names.starts_with('-');
+  if (parameter.kind == Parameter::kOneOrMore ||
+      (parameter.kind == Parameter::kRepeated && positional))
+    option->expected(1, -1)->allow_extra_args();
 }
 
 int invoke(const Command& command, const CLI::App& parsed, std::ostream& out, std::ostream& err,

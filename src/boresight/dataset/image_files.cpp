@@ -16,21 +16,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::vector<std::string> pictures_under(const fs::path& folder, const fs::path& except,
-                                        std::vector<std::string>* others = nullptr) {
-  std::error_code absent;
-  const std::string excluded =
-      except.empty() ? "" : (fs::relative(except, folder, absent) / "").native();
-  std::vector<std::string> files = list_files(folder, "", kAnyDepth);
-  std::erase_if(files, [&](const std::string& file) {
-    if (!excluded.empty() && file.starts_with(excluded)) return true;
-    if (is_picture_file(folder / file)) return false;
-    if (others != nullptr) others->push_back(file);
-    return true;
-  });
-  return files;
-}
-
 // The name under which an image's picture should lie in a folder.
 fs::path stated_name(const Table& truth, uint32_t image) {
   std::string text = truth.images[image].file_name;
@@ -134,6 +119,31 @@ std::vector<ImageFile> find_by_layout(const Table& truth, std::span<const uint32
 
 }  // namespace
 
+std::vector<std::string> pictures_under(const fs::path& folder, const fs::path& except,
+                                        std::vector<std::string>* others) {
+  std::error_code absent;
+  const std::string excluded =
+      except.empty() ? "" : (fs::relative(except, folder, absent) / "").native();
+  std::vector<std::string> files = list_files(folder, "", kAnyDepth);
+  std::erase_if(files, [&](const std::string& file) {
+    if (!excluded.empty() && file.starts_with(excluded)) return true;
+    if (is_picture_file(folder / file)) return false;
+    if (others != nullptr) others->push_back(file);
+    return true;
+  });
+  return files;
+}
+
+void give_ids(std::span<ImageFile> files, bool numbers) {
+  std::set<Id> distinct;
+  for (ImageFile& file : files) {
+    file.id = as_number(file.name.stem().native());
+    if (file.id.is_integer()) distinct.insert(file.id);
+  }
+  if (numbers && distinct.size() == files.size()) return;
+  for (ImageFile& file : files) file.id = unicode_name(file.name.native());
+}
+
 std::vector<ImageFile> list_images(const fs::path& images, const fs::path& except,
                                    std::vector<std::string>* others) {
   std::vector<ImageFile> files;
@@ -147,14 +157,7 @@ std::vector<ImageFile> list_images(const fs::path& images, const fs::path& excep
     fail("{}: there is no JPEG, PNG, WebP, BMP or TIFF file here", printable(images.native()));
   }
   std::ranges::sort(files, {}, &ImageFile::name);
-  std::set<Id> numbers;
-  for (ImageFile& file : files) {
-    file.id = as_number(file.name.stem().native());
-    if (file.id.is_integer()) numbers.insert(file.id);
-  }
-  if (numbers.size() < files.size()) {
-    for (ImageFile& file : files) file.id = unicode_name(file.name.native());
-  }
+  give_ids(files);
   return files;
 }
 

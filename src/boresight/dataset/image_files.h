@@ -17,9 +17,16 @@ struct ImageFile {
   bool found = true;    ///< If not, `path` is where it should have been.
 };
 
-/// One file, or a folder's pictures at any depth, in order of name. Hidden files are left out, and
-/// so is the folder `except`. Throws if there are none. The ids are as predict() says. The files
-/// that are not pictures are added to `others`, if given.
+/// The names of a folder's pictures, at any depth. Hidden files are left out, and so is the folder
+/// `except`. The files that are not pictures are added to `others`, if given.
+[[nodiscard]] std::vector<std::string> pictures_under(const std::filesystem::path& folder,
+                                                      const std::filesystem::path& except,
+                                                      std::vector<std::string>* others = nullptr);
+
+/// Each file's name; or its stem as a number, if `numbers` are wanted and all are distinct numbers.
+void give_ids(std::span<ImageFile> files, bool numbers = true);
+
+/// One file, or those of pictures_under() in order of name, with ids. Throws if there are none.
 [[nodiscard]] std::vector<ImageFile> list_images(const std::filesystem::path& images,
                                                  const std::filesystem::path& except = {},
                                                  std::vector<std::string>* others = nullptr);

@@ -1,6 +1,7 @@
 #include "boresight/formats/coco_writer.h"
 
 #include <bit>
+#include <cmath>
 
 #include "boresight/core/file.h"
 #include "boresight/core/interrupt.h"
@@ -27,7 +28,13 @@ void write_shapes(JsonWriter& json, const Table& table, size_t row, bool with_bo
 }
 
 void write_frame(JsonWriter& json, const ImageInfo& image) {
-  if (!image.video.empty()) json.key("video").value(image.video).key("frame").value(image.frame);
+  if (image.video.empty()) return;
+  json.key("video").value(image.video).key("frame");
+  if (image.frame == std::floor(image.frame) && std::abs(image.frame) <= UINT32_MAX) {
+    json.value(static_cast<int64_t>(image.frame));
+  } else {
+    json.value(image.frame);
+  }
   if (image.time) json.key("time").value(*image.time);
 }
 
@@ -104,21 +111,19 @@ std::string coco_truth_json(const Table& truth) {
   return json.end_array().end_object().take() + '\n';
 }
 
-void write_coco_results(JsonWriter& json, const Table& found) {
-  json.begin_array();
+void write_coco_records(JsonWriter& json, const Table& found) {
   for (size_t row = 0; row < found.size(); ++row) {
     json.begin_object();
     write_shapes(json, found, row, (found.flags[row] & kNoBox) == 0);
     write_frame(json, found.images[found.image[row]]);
     json.key("score").value(found.score[row]).end_object();
   }
-  json.end_array();
 }
 
 std::string coco_results_json(const Table& found) {
   JsonWriter json;
-  write_coco_results(json, found);
-  return json.take() + '\n';
+  write_coco_records(json.begin_array(), found);
+  return json.end_array().take() + '\n';
 }
 
 }  // namespace boresight::detail

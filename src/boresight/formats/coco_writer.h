@@ -16,7 +16,7 @@ void write_mask(JsonWriter& json, const StoredMask& mask);
 
 /// Polygons stay polygons, and other masks become compressed RLE. Derived boxes are left out.
 [[nodiscard]] std::string coco_results_json(const Table& found);
-/// The same array, as the next value of `json`.
-void write_coco_results(JsonWriter& json, const Table& found);
+/// The array's elements, as the next values of `json`, for one that is written in pieces.
+void write_coco_records(JsonWriter& json, const Table& found);
 
 }  // namespace boresight::detail

@@ -53,8 +53,24 @@ std::string_view picture_format(std::string_view start) {
 }
 
 bool starts_as_video(std::string_view start) {
-  return start.size() >= 12 && (start.substr(4, 4) == "ftyp" || start.substr(8, 4) == "AVI " ||
-                                start.starts_with("\x1A\x45\xDF\xA3"));
+  using namespace std::string_view_literals;
+  if (start.size() < 12) return false;
+  // Matroska, ASF, MXF, DV, MPEG's program and elementary streams, H.264 and HEVC, AV1, and others.
+  for (const std::string_view first :
+       {"\x1A\x45\xDF\xA3"sv, "\x30\x26\xB2\x75"sv, "\x06\x0E\x2B\x34"sv, "\x1F\x07\0"sv,
+        "\0\0\1\xBA"sv, "\0\0\1\xB3"sv, "\0\0\1\xB0"sv, "\0\0\0\1"sv, "\x12\0\x0A"sv, "FLV\1"sv,
+        "OggS"sv, "DKIF"sv, "DHAV"sv, ".RMF"sv, "YUV4MPEG2"sv, "nut/multi"sv}) {
+    if (start.starts_with(first)) return true;
+  }
+  for (const std::string_view atom : {"ftyp", "moov", "mdat", "wide"}) {
+    if (start.substr(4, 4) == atom) return true;
+  }
+  // A transport stream's packets begin with "G", which in AVCHD follows four bytes of time.
+  const auto has_packets = [&](size_t at, size_t length) {
+    return start.size() > at + 2 * length && start[at] == 'G' && start[at + length] == 'G' &&
+           start[at + 2 * length] == 'G';
+  };
+  return start.substr(8, 4) == "AVI " || has_packets(0, 188) || has_packets(4, 192);
 }
 
 bool has_picture_suffix(const std::filesystem::path& path) {

@@ -10,7 +10,7 @@ namespace boresight::detail {
 /// are no picture's. It knows more formats than we decode, so that errors can name them.
 [[nodiscard]] std::string_view picture_format(std::string_view start);
 
-/// Whether the first 12 bytes are those of MP4, QuickTime, Matroska or AVI. Some pictures' are too.
+/// Whether the first 512 bytes are those of a video file. Some pictures' are too.
 [[nodiscard]] bool starts_as_video(std::string_view start);
 
 /// Whether a listing of pictures must include this file: it has a picture's content under any

@@ -74,12 +74,30 @@ class Stream {
     }
   }
 
+  [[nodiscard]] bool is_sequential(size_t index) const {
+    return feed_.is_sequential && feed_.is_sequential(index);
+  }
+
+  // The work on sequential images joins one task, whose place `chain` remembers.
+  void add_task(const Job& job, std::optional<size_t>& chain, std::function<void()> work) {
+    if (chain && is_sequential(job.index)) {
+      tasks_[*chain] = [earlier = std::move(tasks_[*chain]), work = std::move(work)] {
+        earlier();
+        work();
+      };
+      return;
+    }
+    if (is_sequential(job.index)) chain = tasks_.size();
+    tasks_.push_back(std::move(work));
+  }
+
   void plan_finishing() {
+    std::optional<size_t> chain;
     for (Job& job : jobs_) {
       if (job.decoded < job.plan.views.size()) break;
       job.finished = true;
       if (!job.pixels) continue;
-      tasks_.emplace_back([this, &job] {
+      add_task(job, chain, [this, &job] {
         naming(job, [&] { job.result = combine_views(config_, job.plan, std::move(job.found)); });
         if (feed_.inspect) feed_.inspect(job.index, job.storage, job.result);
       });
@@ -154,12 +172,14 @@ class Stream {
   // Enough for the next batch and for every idle thread, but few images if each has many views.
   void plan_loading() {
     const size_t batch = config_.input.batch;
-    if (waiting_views() >= batch) return;
+    if (waiting_views() >= batch || next_image_ == feed_.count) return;
     size_t count = 1;
     if (!jobs_.empty()) {
       const size_t each = std::max<size_t>(jobs_.back().plan.views.size(), 1);
-      count = (std::max(batch, pipeline_.threads - 1) + each - 1) / each;
+      const size_t idle = is_sequential(next_image_) ? 1 : pipeline_.threads - 1;
+      count = (std::max(batch, idle) + each - 1) / each;
     }
+    std::optional<size_t> chain;
     for (; count > 0 && next_image_ < feed_.count; --count) {
       Job& job = jobs_.emplace_back();
       job.index = next_image_++;
@@ -167,7 +187,7 @@ class Stream {
         job.storage = std::move(spare_images_.back());
         spare_images_.pop_back();
       }
-      tasks_.emplace_back([this, &job] {
+      add_task(job, chain, [this, &job] {
         job.pixels = feed_.load(job.index, job.storage);
         if (job.pixels) naming(job, [&] { job.plan = make_plan(config_, job.pixels->size); });
         job.found.resize(job.plan.views.size());

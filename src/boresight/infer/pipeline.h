@@ -24,6 +24,9 @@ struct Feed {
   /// On the calling thread, in order. `classes` is the model's count, or 0 where unknown.
   std::function<void(size_t index, Table found, size_t classes)> deliver;
   bool validating = false;  ///< Use the thresholds for validation, if the model has any.
+  /// Optional. Those images that it is true for, such as a video's frames, are loaded one at a time
+  /// and in order, and inspected likewise.
+  std::function<bool(size_t index)> is_sequential;
 };
 
 class Pipeline {

@@ -1,13 +1,11 @@
 #include "boresight/infer/shares.h"
 
-#include <algorithm>
-#include <numeric>
+#include <utility>
 
 #include "boresight/core/bytes.h"
 #include "boresight/core/text.h"
 #include "boresight/formats/coco.h"
 #include "boresight/formats/coco_writer.h"
-#include "boresight/labels/instances.h"
 
 namespace boresight::detail {
 namespace {
@@ -43,7 +41,8 @@ void Shares::report(const Error& error) {
   if (size_ > 1 && in_step_) communicator_->all_gather(kFailed + std::string(error.what()));
 }
 
-void Shares::begin(size_t images, uint64_t fingerprint) {
+void Shares::begin(size_t images, uint64_t fingerprint, Receiver receiver) {
+  receiver_ = std::move(receiver);
   images_ = images;
   if (size_ == 1) return;
   const std::vector<std::string> all =
@@ -56,39 +55,44 @@ void Shares::begin(size_t images, uint64_t fingerprint) {
   }
 }
 
-size_t Shares::advance() {
+size_t Shares::add(ImageOutcome outcome) {
   constexpr size_t kImagesBetweenMeetings = 256;
-  ++done_;
-  if (done_ % kImagesBetweenMeetings == 0 && size_ > 1 && done_ <= images_ / size_) meet("");
+  if (size_ == 1) {
+    receiver_(done_, std::move(outcome));
+    return ++done_;
+  }
+  ByteWriter out;
+  out.number(outcome.size.width);
+  out.number(outcome.size.height);
+  out.text(outcome.error);
+  // COCO's results hold every kind of shape, and their numbers read back to the same bits.
+  out.text(outcome.found.size() > 0 ? coco_results_json(outcome.found) : "");
+  unsent_ += out.bytes;
+  if (++done_ % kImagesBetweenMeetings == 0 && done_ <= images_ / size_)
+    receive(meet(std::exchange(unsent_, {})), done_ * size_);
   return done_ == own_count() ? images_ : done_ * size_;
 }
 
-void Shares::gather(Table& found, std::span<ImageOutcome> outcomes) {
+void Shares::finish() {
   if (size_ == 1) return;
-  // COCO's results hold every kind of shape, and their numbers read back to the same bits.
-  ByteWriter out;
-  out.text(coco_results_json(found));
-  for (size_t i = rank_; i < images_; i += size_) {
-    out.number(outcomes[i].size.width);
-    out.number(outcomes[i].size.height);
-    out.text(outcomes[i].error);
-  }
-  const std::vector<std::string> parts = meet(out.bytes);
+  const std::vector<std::string> parts = meet(unsent_);
   in_step_ = false;
-  Table all;
-  for (size_t rank = 0; rank < size_; ++rank) {
-    const std::string source = str("the detections of rank {}", rank);
-    ByteReader in(parts[rank], source);
-    append_rows(all, read_coco_results(Input(std::string(in.text()), source),
-                                       {.masks = true, .keypoints = true}));
-    for (size_t i = rank; i < images_; i += size_)
-      outcomes[i] = {{in.number<int>(), in.number<int>()}, std::string(in.text())};
+  receive(parts, images_);
+}
+
+void Shares::receive(const std::vector<std::string>& parts, size_t end) {
+  const std::string source = "the detections of another rank";
+  std::vector<ByteReader> readers;
+  for (const std::string& part : parts) readers.emplace_back(part, source);
+  for (; received_ < end; ++received_) {
+    ByteReader& in = readers[received_ % size_];
+    ImageOutcome outcome{{in.number<int>(), in.number<int>()}, std::string(in.text())};
+    if (const std::string_view json = in.text(); !json.empty()) {
+      outcome.found =
+          read_coco_results(Input(std::string(json), source), {.masks = true, .keypoints = true});
+    }
+    receiver_(received_, std::move(outcome));
   }
-  std::vector<uint32_t> order(all.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {},
-                           [&](uint32_t row) { return all.image_ids[all.image[row]].integer(); });
-  found = all.gather(order);
 }
 
 }  // namespace boresight::detail

@@ -6,15 +6,17 @@
 #include "boresight/cli/extensions.h"
 #include "boresight/cli/outputs.h"
 #include "boresight/cli/progress_bar.h"
+#include "boresight/cli/results_stream.h"
 #include "boresight/cli/scoring.h"
 #include "boresight/core/file.h"
 #include "boresight/core/scores_json.h"
 #include "boresight/core/text.h"
 #include "boresight/dataset/image_files.h"
-#include "boresight/formats/coco_writer.h"
 #include "boresight/formats/results.h"
 #include "boresight/infer/backend_name.h"
+#include "boresight/infer/drawn_copies.h"
 #include "boresight/infer/providers.h"
+#include "boresight/video/video_file.h"
 
 namespace boresight::detail {
 namespace {
@@ -26,6 +28,7 @@ PredictOptions predict_options_from(const Invocation& call) {
                          .draw = call.text("--draw"),
                          .skip_unreadable = call.has("--skip-unreadable")};
   options.draw_min_score = call.number("--draw-min-score", options.draw_min_score);
+  options.every = static_cast<int>(call.integer("--every", options.every, 1));
   for (const char* flag : {"--fail-under", "--per-class"}) {
     if (call.has(flag) && !call.has("--gt")) fail("{} needs scores; give --gt as well", flag);
   }
@@ -37,15 +40,22 @@ void check_outputs(const Invocation& call) {
   for (const char* flag : {"--out", "--draw", "--widerface-out"}) {
     if (!call.has(flag)) continue;
     if (call.text(flag).empty()) fail("{} is empty; give a path", flag);
-    if (flag != std::string_view("--out")) require_creatable(call.text(flag), true);
+  }
+  if (call.has("--draw"))
+    require_creatable(call.text("--draw"), !is_drawn_video(call.text("--draw")));
+  if (has_video_suffix(call.text("--out"))) {
+    fail("{}: --out writes COCO results; for an annotated video, give this to --draw",
+         printable(call.text("--out")));
   }
   if (call.has("--out")) checked_output(call, "--out", {".json"}, {"--gt"});
   if (!call.has("--widerface-out")) return;
-  if (!call.has("IMAGES")) fail("--widerface-out needs IMAGES, the folder that holds the events");
+  require_creatable(call.text("--widerface-out"), true);
+  if (call.all("SOURCE").size() != 1)
+    fail("--widerface-out needs one SOURCE, the folder that holds the events");
   const InputGuard inputs = inputs_of(call, "--widerface-out", {"--gt"});
-  for (ImageFile file : list_images(call.text("IMAGES"), call.text("--draw"))) {
+  for (ImageFile file : list_images(call.text("SOURCE"), call.text("--draw"))) {
     if (!file.name.has_parent_path()) {
-      fail("{}: --widerface-out needs IMAGES/EVENT/NAME.jpg; give the folder that holds the events",
+      fail("{}: --widerface-out needs SOURCE/EVENT/NAME.jpg; give the folder that holds the events",
            printable(file.path.native()));
     }
     inputs.check(call.text("--widerface-out") / file.name.replace_extension(".txt"));
@@ -77,42 +87,41 @@ double frames_per_second(const Prediction& result) {
   return static_cast<double>(result.images - result.skipped.size()) / result.seconds;
 }
 
-std::string prediction_json(const Prediction& result, const Backend& backend, bool with_results) {
-  JsonWriter json;
-  json.begin_object();
+// `json` is an open object.
+std::string prediction_json(JsonWriter& json, const Prediction& result, size_t detections,
+                            const Backend& backend) {
   if (result.scores) {
     write_score_members(json, *result.scores);
   } else {
     json.key("notes").array(result.detections.notes());
   }
-  json.key("images").value(result.images).key("skipped").array(result.skipped);
-  json.key("detections").value(result.detections.size());
+  json.key("images").value(result.images).key("frames").value(result.frames);
+  json.key("skipped").array(result.skipped).key("detections").value(detections);
   json.key("fps").value(frames_per_second(result)).key("seconds").value(result.seconds);
   json.key("network_seconds").value(result.network_seconds);
   json.key("ranks").value(torchrun_number("WORLD_SIZE", 1));
   json.key("backend").value(backend.description());
-  if (with_results) write_coco_results(json.key("results"), Table::of(result.detections));
   return json.end_object().take();
 }
 
-int print_prediction(const Invocation& call, const Prediction& result, const Backend& backend) {
+void print_summary(const Invocation& call, const Prediction& result, size_t detections,
+                   const Backend& backend) {
   for (const std::string& error : result.skipped) call.err << "skipped: " << error << '\n';
   call.err << str("{} in {}{}: {:.1f} FPS, {:.0f}% of the time in {}\n",
-                  counted(result.detections.size(), "detection"), counted(result.images, "image"),
+                  counted(detections, "detection"),
+                  counted(result.images, result.frames == result.images ? "frame" : "image"),
                   result.skipped.empty() ? "" : str(" ({} skipped)", result.skipped.size()),
                   frames_per_second(result), 100 * result.network_seconds / result.seconds,
                   backend.description());
-  const bool only_output = !call.has("--out") && !call.has("--gt") && !call.has("--draw") &&
-                           !call.has("--widerface-out");
-  const std::string json = call.json ? prediction_json(result, backend, only_output) : "";
-  if (result.scores) return print_scores(call, *result.scores, json, result.scores->table);
-  print_notes(call, result.detections.notes());
-  if (call.json) {
-    call.out << json << '\n';
-  } else if (only_output) {
-    call.out << coco_results_json(Table::of(result.detections));
-  }
-  return kExitDone;
+}
+
+Prediction predict_sources(const Invocation& call, const Detector& detector,
+                           PredictOptions options) {
+  ProgressBar bar(call.err, "images");
+  if (options.communicator->rank() == 0)
+    options.progress = [&](size_t done, size_t total) { bar.update(done, total); };
+  const std::vector<std::string> given = call.all("SOURCE");
+  return predict(detector, std::vector<std::filesystem::path>(given.begin(), given.end()), options);
 }
 
 int run_predict(const Invocation& given) {
@@ -125,15 +134,34 @@ int run_predict(const Invocation& given) {
   const Detector detector(open_model(call, call.text("MODEL"), call.text("--backend")),
                           detector_settings_from(call), call.threads);
   if (first) call.err << "model: " << detector.description() << '\n';
-  const Prediction result = [&] {
-    ProgressBar bar(call.err, "images");
-    if (first) options.progress = [&](size_t done, size_t total) { bar.update(done, total); };
-    return predict(detector, call.text("IMAGES"), options);
-  }();
+
+  const bool keeps = call.has("--gt") || call.has("--widerface-out");
+  const bool prints = !keeps && !call.has("--out") && !call.has("--draw");
+  JsonWriter json;
+  if (call.json) json.begin_object();
+  std::optional<ResultsStream> results;
+  if (first && call.has("--out")) results.emplace(call.text("--out"));
+  if (first && prints) results.emplace(call.out, call.json ? json.key("results").take() : "");
+  size_t detections = 0;
+  const auto take = [&](const Detections& found) {
+    detections += found.size();
+    if (results) results->add(found);
+  };
+  if (!keeps) options.on_image = take;
+  const Prediction result = predict_sources(call, detector, options);
   if (!first) return kExitDone;
-  if (call.has("--out")) save_results(result.detections, call.text("--out"));
+  take(result.detections);
+  if (results) results->finish(prints && call.json ? "" : "\n");
+  if (prints) json.raw("");  // The results stand here.
   if (call.has("--widerface-out")) save_widerface(result.detections, call.text("--widerface-out"));
-  return print_prediction(call, result, *detector.backend());
+
+  const Backend& backend = *detector.backend();
+  print_summary(call, result, detections, backend);
+  const std::string report = call.json ? prediction_json(json, result, detections, backend) : "";
+  if (result.scores) return print_scores(call, *result.scores, report, result.scores->table);
+  print_notes(call, result.detections.notes());
+  if (call.json) call.out << report << '\n';
+  return kExitDone;
 }
 
 }  // namespace
@@ -141,17 +169,18 @@ int run_predict(const Invocation& given) {
 Command predict_command() {
   using P = Parameter;
   return {
-      "predict", "Run a model on images",
+      "predict", "Run a model on images and videos",
       with_view_flags(with_detector_flags(with_output_flags(with_dataset_flags({
           {"MODEL", P::kRequired, "An .onnx, .mnn or .pt2 file"},
-          {"IMAGES", P::kOptional, "A picture, or a folder of them. With --gt, by default its own"},
+          {"SOURCE", P::kRepeated, "Pictures, videos and folders. With --gt, by default its own"},
           {"-o,--out", P::kOptional, "Write COCO results here", "FILE"},
           {"--widerface-out", P::kOptional, "Write WIDER FACE's tree of predictions here", "DIR"},
           {"--gt", P::kOptional, "Run on this ground truth's images, and score", "DATASET"},
           {"--protocol", P::kOptional, "How to score, as for eval", "NAME"},
           {"--max-dets", P::kOptional, "The caps of the scores, as for eval", "N,N,..."},
-          {"--draw", P::kOptional, "Write annotated pictures here", "DIR"},
+          {"--draw", P::kOptional, "Write annotated copies here, or one video's to an .mp4", "DIR"},
           {"--draw-min-score", P::kOptional, "The least score to draw (default: 0.3)", "NUMBER"},
+          {"--every", P::kOptional, "Run every Nth frame of each video (default: 1)", "N"},
           {"--skip-unreadable", P::kFlag, "Count images that cannot be read, and go on"},
           {"--backend", P::kOptional, "By default, told from the suffix", "onnxruntime|mnn|torch"},
           {"--provider", P::kOptional, "Where it runs: cpu (default), cuda, ...", "NAME"},
