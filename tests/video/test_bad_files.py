@@ -40,6 +40,21 @@ def test_a_damaged_frame_is_named_and_no_frame_that_depends_on_it_is_given(tmp_p
         assert frame in failed and set(failed) <= set(range(13, 24))
 
 
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])
+def test_a_wiped_packet_is_noticed_even_by_a_seek_that_passes_over_it(tmp_path, name, threads):
+    path = films.write(tmp_path / name, films.moving_pictures(30), **X264)
+    expected, sound, packets = films.decode(path)[0], path.read_bytes(), films.packets(path)
+    for number, (position, size, _) in list(enumerate(packets))[12:18]:
+        path.write_bytes(sound)
+        films.overwrite(path, position + (4 if name == "a.mp4" else 8), bytes(size - 4))
+        later = {frame for _, _, frame in packets[number:24]}
+        failed = outcomes(Video(path, threads=threads), expected, range(30))
+        assert packets[number][2] in failed and set(failed) <= later
+        for frame in range(12, 24):
+            assert set(outcomes(Video(path, threads=threads), expected, [frame])) <= later
+
+
 @pytest.mark.parametrize("inside", [0, 20])
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.avi"])
 def test_a_file_that_is_cut_short_names_the_first_missing_frame(tmp_path, name, inside):

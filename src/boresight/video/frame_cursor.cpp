@@ -7,6 +7,36 @@
 #include "boresight/image/decoders.h"
 
 namespace boresight::detail {
+namespace {
+
+// The first byte of each NAL unit of an H.264 packet. Units follow either their lengths, which then
+// add up to the packet's, or start codes.
+std::string nal_headers(std::string_view packet) {
+  std::string headers;
+  uint64_t at = 0;
+  while (at + 4 < packet.size()) {
+    uint32_t length = 0;
+    for (const char byte : packet.substr(at, 4)) length = length << 8 | static_cast<uint8_t>(byte);
+    headers += packet[at + 4];
+    at += uint64_t{4} + length;
+  }
+  if (at == packet.size()) return headers;
+  headers.clear();
+  constexpr std::string_view kStartCode("\0\0\1", 3);
+  if (!packet.starts_with(kStartCode) && !packet.substr(1).starts_with(kStartCode)) return {};
+  for (at = 0; (at = packet.find(kStartCode, at)) != packet.npos; at += 3)
+    headers += packet.substr(at + 3, 1);
+  return headers;
+}
+
+// Whether it holds a frame that no other refers to. A decoder that is told to pass over those also
+// passes over a packet that damage has left without a frame, so it cannot be left to decide alone.
+bool is_unreferenced_h264(std::string_view packet) {
+  constexpr char kUnreferencedSlice = 1;
+  return std::ranges::count(nal_headers(packet), kUnreferencedSlice) > 0;
+}
+
+}  // namespace
 
 FrameCursor::FrameCursor(const VideoIndex& index, size_t threads)
     : index_(index), threaded_(threads > 1), decoder_(index.open_decoder(threads)) {}
@@ -83,7 +113,7 @@ void FrameCursor::step(size_t wanted) {
   if (!spare_) spare_ = owned(av_.av_frame_alloc());
   const int status = av_.avcodec_receive_frame(decoder_.get(), spare_.get());
   if (status >= 0) return take(wanted);
-  if (status != AVERROR(EAGAIN) && status != AVERROR_EOF) decoder_failed();
+  if (status != AVERROR(EAGAIN) && status != AVERROR_EOF) decoder_failed(wanted);
   ended_ |= draining_ || status == AVERROR_EOF;
   if (!ended_) feed(wanted);
 }
@@ -101,12 +131,16 @@ void FrameCursor::feed(size_t wanted) {
     // On the way to a frame, those that nothing refers to need no decoding. Only H.264 is sure
     // which they are.
     if (index_.codec == "h264" && !index_.decoded) {
-      const bool passed = index_.packets[next_packet_].frame < wanted;
+      const bool passed =
+          index_.packets[next_packet_].frame < wanted &&
+          is_unreferenced_h264({reinterpret_cast<const char*>(packet->*av_.packet_data),
+                                index_.packets[next_packet_].size});
       decoder_.get()->*av_.codec_skip = passed ? AVDISCARD_NONREF : AVDISCARD_DEFAULT;
     }
     packet->*av_.packet_pts = packet->*av_.packet_dts = static_cast<int64_t>(next_packet_++);
   }
-  if (av_.avcodec_send_packet(decoder_.get(), draining_ ? nullptr : packet) < 0) decoder_failed();
+  if (av_.avcodec_send_packet(decoder_.get(), draining_ ? nullptr : packet) < 0)
+    decoder_failed(wanted);
 }
 
 void FrameCursor::take(size_t wanted) {
@@ -125,16 +159,26 @@ void FrameCursor::take(size_t wanted) {
 
 // Frames shown before the key frame that we started at lack their references, and nothing that we
 // want refers to them. Nor does it refer to a packet that gave no frame when all were decoded.
-void FrameCursor::blame(size_t packet) {
+bool FrameCursor::blame(size_t packet) {
   const size_t frame = index_.packets[packet].frame;
-  if (frame >= first_frame_ && !(index_.decoded && frame == VideoIndex::kNoFrame && !has_decoded_))
-    damaged_packets_.push_back(packet);
+  if (frame < first_frame_ || (index_.decoded && frame == VideoIndex::kNoFrame && !has_decoded_))
+    return false;
+  damaged_packets_.push_back(packet);
+  return true;
 }
 
-void FrameCursor::decoder_failed() {
-  if (!threaded_ && next_packet_ > 0) return blame(next_packet_ - 1);
-  held_.clear();
-  ended_ = true;
+void FrameCursor::decoder_failed(size_t wanted) {
+  if (threaded_ || next_packet_ == 0) {
+    held_.clear();
+    ended_ = true;
+    return;
+  }
+  const size_t packet = next_packet_ - 1;
+  // Sound frames may still wait in the decoder, and after a lost key frame it misplaces them.
+  if (blame(packet) && !draining_ && last_frame_before(packet) >= wanted) {
+    draining_ = true;
+    av_.avcodec_send_packet(decoder_.get(), nullptr);
+  }
 }
 
 const char* FrameCursor::problem() const {

@@ -41,8 +41,9 @@ class FrameCursor {
   void step(size_t wanted);
   void feed(size_t wanted);
   void take(size_t wanted);
-  void blame(size_t packet);
-  void decoder_failed();
+  /// Whether the packet now counts as damaged.
+  bool blame(size_t packet);
+  void decoder_failed(size_t wanted);
 
   const VideoIndex& index_;
   const Ffmpeg& av_ = ffmpeg();
