@@ -15,6 +15,7 @@ from infer import faces, tiny
 from manual import PAGES, blocks, commands
 from PIL import Image
 from support import FIXTURES, cli
+from video import films
 
 PROTOCOLS = FIXTURES / "protocols"
 # Setting up is for CI itself and test_install.py, which also follows the tutorial; training is for
@@ -104,6 +105,11 @@ def model_files(folder):
         Image.fromarray(tiny.cell_picture(seed)[0]).save(folder / f"train/{seed}.png")
 
 
+def video_files(folder):
+    model_files(folder)
+    films.write(folder / "clip.mp4", [tiny.cell_picture(seed)[0] for seed in range(20)])
+
+
 def face_files(folder):
     faces.write_wider(folder / "WIDER_val")
     (folder / "WIDER_val/gt").rename(folder / "ground_truth")
@@ -159,6 +165,7 @@ STAND_INS = {
     "tracking.md": [tracking_files],
     "training.md": [run_files],
     "ultralytics.md": [yolo_files],
+    "video.md": [video_files],
 }
 
 

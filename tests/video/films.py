@@ -45,6 +45,21 @@ def write(path, pictures, codec="libx264", *, ms=None, options=(), muxing=(), pr
     return path
 
 
+def write_still(path, picture, count):
+    """A long video, made without encoding it: one key frame, and its successor again and again."""
+    short = write(path.with_name("short.avi"), [picture] * 2, "mpeg4")
+    with av.open(short) as source, av.open(path, "w") as file:
+        stream = file.add_stream_from_template(source.streams.video[0])
+        data = [bytes(packet) for packet in source.demux()]
+        for i in range(count):
+            packet = av.Packet(data[min(i, 1)])
+            packet.stream, packet.pts, packet.dts, packet.is_keyframe = stream, i, i, i == 0
+            packet.time_base = Fraction(1, 25)
+            file.mux(packet)
+    short.unlink()
+    return path
+
+
 def decode(path):
     """The frames in order, unrotated, and their times."""
     with av.open(str(path)) as file:

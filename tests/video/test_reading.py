@@ -214,16 +214,6 @@ except KeyboardInterrupt:
 
 
 def test_ctrl_c_stops_a_long_seek_and_the_video_stays_usable(tmp_path):
-    # One key frame, and then its successor again and again: many seconds of decoding.
-    pictures = [np.zeros((1080, 1920, 3), np.uint8)] * 2
-    short = films.write(tmp_path / "short.avi", pictures, "mpeg4")
-    with films.av.open(short) as source, films.av.open(tmp_path / "long.avi", "w") as file:
-        stream = file.add_stream_from_template(source.streams.video[0])
-        data = [bytes(packet) for packet in source.demux()]
-        for i in range(20_000):
-            packet = films.av.Packet(data[min(i, 1)])
-            packet.stream, packet.pts, packet.dts, packet.is_keyframe = stream, i, i, i == 0
-            packet.time_base = films.Fraction(1, 25)
-            file.mux(packet)
-    printed = subprocess.check_output([sys.executable, "-c", INTERRUPTED, file.name], text=True)
+    film = films.write_still(tmp_path / "long.avi", np.zeros((1080, 1920, 3), np.uint8), 20_000)
+    printed = subprocess.check_output([sys.executable, "-c", INTERRUPTED, film], text=True)
     assert printed == "True (1080, 1920, 3)\n"

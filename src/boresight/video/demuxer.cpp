@@ -8,6 +8,7 @@
 
 #include "boresight/core/interrupt.h"
 #include "boresight/core/text.h"
+#include "boresight/image/picture_file.h"
 
 namespace boresight::detail {
 namespace {
@@ -70,7 +71,7 @@ Demuxer::Demuxer(const std::filesystem::path& path)
       owned(av_.avio_alloc_context(buffer, kBufferBytes, 0, this, read_bytes, nullptr, seek_bytes));
 
   // Probing only looks at bytes. The suffix helps with streams that have no container.
-  const std::string hint = "video" + path.extension().native();
+  const std::string hint = has_picture_suffix(path) ? "" : "video" + path.extension().native();
   const AVInputFormat* demuxer = nullptr;
   if (checked(av_.av_probe_input_buffer2(io_.get(), &demuxer, hint.c_str(), nullptr, 0, 0)) >= 0)
     container_ = split(demuxer->*av_.demuxer_name, ',')[0];
