@@ -1,4 +1,4 @@
-"""Whole searches on real detectors, beside NNCF's accuracy-controlled mode. About 15 minutes.
+"""Whole searches on real detectors, beside NNCF's accuracy-controlled mode. About 25 minutes.
 
 Every contender calibrates and searches on train2017-calib50, and is scored on val2017-images.
 NNCF also gets the labels of the 50, which it needs. The example's detector has generated scenes.
@@ -6,6 +6,7 @@ NNCF also gets the labels of the 50, which it needs. The example's detector has 
 
 import argparse
 import functools
+import importlib
 import json
 import logging
 import os
@@ -18,6 +19,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from boresight._backends import open_backend
 
 import boresight
@@ -27,8 +29,19 @@ from boresight import _mnn
 CALIBRATION, HELD_OUT = SHARED / "data/train2017-calib50", SHARED / "data/val2017-images"
 MODELS = {"yolox": "yolox_nano.onnx", "nanodet": "nanodet_m_320.onnx"}
 TOOLS = ("onnxruntime", "tight", "allow-slower", "mnn", "nncf")
-CASES = [*(f"{model}:{tool}" for tool in TOOLS for model in MODELS), "shapes:torch", "shapes:onnx"]
+CASES = [f"{model}:{tool}" for tool in TOOLS for model in MODELS]
+CASES += ["detr:onnxruntime", "shapes:torch", "shapes:onnx"]
+DETR_SIDE = 416
 FOLDER = WORKLOADS / "quantize"
+
+
+def exported_detr() -> Path:
+    """facebook/detr-resnet-50, from Hugging Face."""
+    folder = FOLDER / f"detr{DETR_SIDE}"
+    if not (folder / "model.onnx").exists():
+        detr = importlib.import_module("tests.infer.detr")
+        detr.export(*detr.load(), folder, DETR_SIDE)
+    return folder / "model.onnx"
 
 
 class Case:
@@ -44,7 +57,10 @@ class Case:
         if family == "shapes":
             self._prepare_shapes()
             return
-        self.model = SHARED / "data/models" / MODELS[family]
+        if family == "detr":
+            self.model, self.settings = exported_detr(), {}
+        else:
+            self.model = SHARED / "data/models" / MODELS[family]
         self.calibrate, self.images = CALIBRATION / "images", HELD_OUT / "images"
         self.gt = HELD_OUT / "gt.json"
         if self.tool == "mnn":
@@ -147,19 +163,23 @@ def timed(work: Callable[[], dict[str, Any]]) -> dict[str, Any]:
 
 
 def latencies(case: Case, threads: int) -> str:
-    """Medians of 100 runs each, in turns of five."""
+    """Medians of up to 100 runs each, in turns of five, for 15 seconds or three turns."""
     if case.tool == "torch":
         sys.modules["torch"].set_num_threads(threads)
     photo = sorted(case.calibrate.iterdir())[0]
-    batch = boresight.Detector(case.model, **case.settings).preprocess(photo)
     networks = [open_backend(model, threads=threads) for model in (case.model, case.int8())]
+    image = boresight.Detector(networks[0], **case.settings).preprocess(photo)
+    batch = [image]
+    if case.name.startswith("detr"):
+        batch.append(np.ones_like(image[:, 0], np.int64))  # Its pixel_mask.
     times: list[list[float]] = [[], []]
-    for _ in range(20):
+    enough = time.perf_counter() + 15
+    while len(times[0]) < 15 or (len(times[0]) < 100 and time.perf_counter() < enough):
         for network, taken in zip(networks, times, strict=True):
-            network.run(batch)
+            network.run(*batch)
             for _ in range(5):
                 start = time.perf_counter()
-                network.run(batch)
+                network.run(*batch)
                 taken.append(1000 * (time.perf_counter() - start))
     before, after = map(statistics.median, times)
     return f"{before:.2f} → {after:.2f} ({before / after:.2f}x)"
@@ -174,6 +194,7 @@ def print_case(case: Case, report: dict[str, Any], timings: bool) -> None:
         *(f"{before['metrics'][m]:.4f} → {after['metrics'][m]:.4f}" for m in ("AP", "APs")),
         f"{after['bytes']:,} ({after['bytes'] / before['bytes']:.0%})",
         f"{floats} + {weight_only} of {report['layers']}",
+        report.get("trials", "-"),
         report.get("candidates_scored", "-"),
         *(latencies(case, threads) if written else "-" for threads in (1, 2)),
         f"{report['cpu_seconds']:.0f} ({report['seconds']:.0f})",
@@ -190,7 +211,9 @@ def main(arguments: list[str]) -> None:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     FOLDER.mkdir(parents=True, exist_ok=True)
 
-    columns = ["Case", "AP", "APs", "Bytes", "Float layers: accuracy + speed", "Scored"]
+    vnni = "vnni" in Path("/proc/cpuinfo").read_text()
+    print(f"This CPU has {'' if vnni else 'no '}VNNI.\n")
+    columns = ["Case", "AP", "APs", "Bytes", "Float layers: accuracy + speed", "Trials", "Scored"]
     print_row(*columns, "ms, 1 thread", "ms, 2 threads", "CPU s (wall)", header=True)
     for name in options.only:
         if not name.startswith("shapes") and not HELD_OUT.exists():

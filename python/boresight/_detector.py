@@ -76,6 +76,12 @@ def _decoded_parts(decoder: Decoder, *arguments: Any) -> tuple[Any, ...]:
     return [found[name] for name in Boxes._fields], *stacked
 
 
+def native_decoder(decoder: Decoder | None) -> Callable[..., Any] | None:
+    if decoder is not None and not callable(decoder):
+        raise TypeError(f"decoder must be a function, not {type(decoder).__name__}")
+    return None if decoder is None else functools.partial(_decoded_parts, decoder)
+
+
 class Detector:
     """A model with its preprocessing, its output decoding and NMS.
 
@@ -98,9 +104,7 @@ class Detector:
         **settings: Any,
     ) -> None:
         runner = open_backend(model, backend=backend, provider=provider, threads=threads)
-        if decoder is not None and not callable(decoder):
-            raise TypeError(f"decoder must be a function, not {type(decoder).__name__}")
-        parts = None if decoder is None else functools.partial(_decoded_parts, decoder)
+        parts = native_decoder(decoder)
         self._native = _core.Detector(runner, {"preset": preset, **settings}, threads, parts)
 
     @property

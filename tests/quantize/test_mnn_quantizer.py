@@ -13,7 +13,7 @@ import boresight
 def test_only_the_layers_left_in_int8_change_the_output(model, data):
     batch = boresight.Detector(model, **traps.SETTINGS).preprocess(data["calibrate"] / "100.png")
     with contextlib.closing(make_quantizer("mnn", model, 1)) as quantizer:
-        names = [layer.name for layer in quantizer.calibrate([batch, batch])]
+        names = [layer.name for layer in quantizer.calibrate([[batch], [batch]])]
         expected = quantizer.original.run(batch)["output"]
         assert (names, quantizer.methods) == (list(traps.layers()), ["EMA", "KL"])
 

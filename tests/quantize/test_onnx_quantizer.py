@@ -81,7 +81,7 @@ def test_fixed_and_free_batches_are_kept(data, tmp_path, batch):
 def test_layers_that_compute_in_float_for_speed_are_still_stored_in_8_bits(model, data, tmp_path):
     batch = boresight.Detector(model, **traps.SETTINGS).preprocess(data["calibrate"] / "100.png")
     with contextlib.closing(make_quantizer("onnxruntime", model, 1)) as quantizer:
-        count = len(quantizer.calibrate([batch]))
+        count = len(quantizer.calibrate([[batch]]))
         file = quantizer.build(0, [Precision.INT8_WEIGHTS] * count)
     (tmp_path / "stored.onnx").write_bytes(file)
     onnx.checker.check_model(tmp_path / "stored.onnx")
@@ -135,10 +135,11 @@ def test_the_rewrites_leave_a_real_float_model_as_it_was(name, preset):
     photos = sorted(shared("data/train2017-calib50/images").iterdir())[:3]
     batches = [boresight.Detector(model, preset).preprocess(photo) for photo in photos]
     with contextlib.closing(make_quantizer("onnxruntime", model, 1)) as quantizer:
-        quantizer.calibrate(batches[1:])
+        quantizer.calibrate([[batch] for batch in batches[1:]])
         expected = quantizer.original.run(batches[0])
     rewritten = quantizer._model
-    gates = onnx_ranges.equalize(onnx_graph.Graph(rewritten), quantizer._extents, ())
+    onnx_ranges.equalize(onnx_graph.Graph(rewritten), quantizer._extents, ())
+    gates = [node for node in rewritten.graph.node if node.name.endswith("/even")]
     assert bool(gates) == (preset == "yolox")
     assert preset != "yolox" or rewritten.graph.node[0].op_type == "Conv"
     session = onnx_graph.open_session(rewritten.SerializeToString(), 1)
@@ -154,7 +155,7 @@ def test_even_channels_rescue_yolox_with_every_layer_in_int8():
     photos = sorted(shared("data/train2017-calib50/images").iterdir())[:20]
     detector = boresight.Detector(model, "yolox")
     with contextlib.closing(make_quantizer("onnxruntime", model, 1)) as quantizer:
-        layers = quantizer.calibrate([detector.preprocess(photo) for photo in photos])
+        layers = quantizer.calibrate([[detector.preprocess(photo)] for photo in photos])
         int8 = quantizer.open(quantizer.build(0, [Precision.INT8] * len(layers)))
     found = boresight.Detector(int8, "yolox").predict(held_out / "images", gt=held_out / "gt.json")
     assert found.scores["AP"] > 0.25

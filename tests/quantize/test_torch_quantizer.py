@@ -1,5 +1,14 @@
+import contextlib
+import copy
+import random
+import warnings
+
 import pytest
 import torch
+from boresight._core import Precision
+from boresight._quantize import make_quantizer
+from boresight._quantize.torch_file import rebuild
+from boresight._quantize.torch_int8 import Int8Layer
 from quantize import traps
 from support import FIXTURES
 from torch import nn
@@ -17,7 +26,7 @@ def conv(name):
 
 
 class Head(nn.Module):
-    """Like YOLOX's, it branches on a shape, which FX cannot trace."""
+    """Like YOLOX's, it branches on a shape."""
 
     def __init__(self):
         super().__init__()
@@ -46,6 +55,8 @@ class Traps(nn.Module):
 
 
 class UntraceableTraps(Traps):
+    """It branches on values, which neither FX nor torch.export can follow."""
+
     def forward(self, images):
         return super().forward(images if images.max() > 1 else images * 255)
 
@@ -59,8 +70,9 @@ def ap_of(model, data):
     return detector.predict(data["images"], gt=data["gt"]).scores["AP"]
 
 
-def int8_kinds(model):
-    return {n: type(m).__name__ for n, m in model.named_modules() if "quantized" in m.__module__}
+def int8_layers(model):
+    """The activation that each has taken in."""
+    return {n: m.activation[0] for n, m in model.named_modules() if isinstance(m, Int8Layer)}
 
 
 def blank(model):
@@ -71,19 +83,20 @@ def blank(model):
 
 @pytest.mark.parametrize("kind", [Traps, UntraceableTraps])
 @pytest.mark.heavy
-def test_harmful_and_untraceable_modules_stay_in_float(data, tmp_path, kind):
+def test_the_harmful_layer_stays_in_float(data, tmp_path, kind):
     model, out = kind().train(), tmp_path / "int8.pt"
     report = quantize(model, out, data)
-    assert report["float_layers"] == ["body.0", "head.boxes", "head.scores"]
+    assert report["float_layers"] == ["body.0"]
     assert report["runtime"].startswith(f"PyTorch {torch.__version__}")
     assert report["int8"]["bytes"] == out.stat().st_size < 0.7 * report["float"]["bytes"]
     assert model.training
     assert isinstance(model.body[2][1], nn.BatchNorm2d)
 
     int8 = boresight.load_int8(blank(kind()), out)
-    assert {name.split(".")[0] for name in int8_kinds(int8)} == {"stem", "narrow", "loud", "body"}
+    assert type(int8) is kind
+    assert len(int8_layers(int8)) == 6
     assert ap_of(int8, data) == report["int8"]["metrics"]["AP"] == pytest.approx(1)
-    assert int8.get_submodule("body.2.0").weight().int_repr().abs().max() <= 64
+    assert int8.get_submodule("body.2.0").weight.abs().max() <= 64
 
 
 @pytest.mark.heavy
@@ -93,7 +106,7 @@ def test_replaced_activations_fuse_and_chosen_modules_stay_in_float(data, tmp_pa
     quantize(model, out, data, replace=swap, keep_float=chosen)
     assert isinstance(model.stem[1], nn.SiLU)
     int8 = boresight.load_int8(boresight.replace_modules(blank(Traps()), swap), out)
-    assert int8_kinds(int8) == {"body.2.0": "ConvReLU2d"}
+    assert int8_layers(int8) == {"body.2.0": "relu"}
     assert ap_of(int8, data) == pytest.approx(1)
 
 
@@ -144,6 +157,58 @@ def test_bad_arguments_and_files_are_explained(data, tmp_path):
         boresight.load_int8(Traps(), tmp_path / "cut.pt")
 
 
-def test_a_file_of_version_1_still_loads(data):
-    int8 = boresight.load_int8(blank(Traps()), FIXTURES / "int8_module_v1.pt")
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_file_of_each_version_loads_without_a_warning(data, version):
+    with warnings.catch_warnings(action="error"):
+        int8 = boresight.load_int8(blank(Traps()), FIXTURES / f"int8_module_v{version}.pt")
     assert ap_of(int8, data) == pytest.approx(1)
+
+
+class Wired(nn.Module):
+    """Blocks that may or may not fuse: the seed decides who else reads each step's output."""
+
+    def __init__(self, seed):
+        super().__init__()
+        draw = random.Random(seed)
+        shared = nn.SiLU()
+        self.steps = nn.ModuleList([nn.Conv2d(3, 8, 3, 2, 1)])
+        for _ in range(4):
+            norm = nn.BatchNorm2d(8)
+            norm.running_mean.normal_(0, 0.3)
+            norm.running_var.uniform_(0.3, 2)
+            activations = [shared, shared, nn.ReLU(), nn.ReLU6(), nn.Hardswish(), nn.Tanh()]
+            self.steps += [norm] * draw.randrange(2) + draw.sample(activations, draw.randrange(2))
+            self.steps.append(nn.Conv2d(8, 8, 3, 1, 1, groups=draw.choice([1, 8])))
+        if draw.random() < 0.3:
+            self.steps.append(self.steps[-1])
+        self.tapped = [draw.random() < 0.2 for _ in self.steps]
+        self.reads_weights = draw.random() < 0.3
+        self.mlp = nn.Sequential(nn.Linear(8, 16), nn.ReLU(), nn.Linear(16, 8))
+
+    def forward(self, values):
+        outputs = []
+        for step, tapped in zip(self.steps, self.tapped, strict=True):
+            values = step(values)
+            outputs += [values] * tapped
+        if self.reads_weights:
+            outputs.append(self.steps[0].weight * 2)
+        return [*outputs, self.mlp(values.permute(0, 2, 3, 1))]
+
+
+@pytest.mark.heavy
+def test_any_wiring_computes_what_the_float_model_does_at_any_size():
+    fused = 0
+    for seed in range(25):
+        torch.manual_seed(seed)
+        model, batch = Wired(seed).eval(), torch.randn(4, 3, 24, 24)
+        with contextlib.closing(make_quantizer("torch", model, 1)) as quantizer:
+            layers = quantizer.calibrate([[batch.numpy()]])
+            file = quantizer.build(0, [Precision.INT8] * len(layers))
+        assert len(layers) == 7 - model.reads_weights
+        int8 = rebuild(model, file, "file")
+        fused += sum(isinstance(module, nn.Identity) for module in int8.modules())
+        for given in (batch, batch[:1, :, :12, :20]):
+            for found, wanted in zip(int8(given), model(given), strict=True):
+                assert (found - wanted).norm() < 0.05 * wanted.norm(), seed
+        assert torch.equal(copy.deepcopy(int8)(batch)[-1], int8(batch)[-1])
+    assert fused > 60

@@ -4,6 +4,7 @@
 
 #include "bindings/backends.h"
 #include "bindings/communicator.h"
+#include "bindings/decoders.h"
 #include "bindings/instances.h"
 #include "boresight/core/cpus.h"
 #include "boresight/core/file.h"
@@ -236,7 +237,7 @@ void bind_detector(nb::module_& module) {
           [](Detector* self, nb::handle backend, const nb::dict& settings, int threads,
              nb::handle decoder) {
             const std::shared_ptr<Backend> runner = to_backend(backend);
-            const auto own = decoder.is_none() ? nullptr : std::make_shared<PythonDecoder>(decoder);
+            const auto own = to_decoder(decoder);
             const Settings given = to_settings(settings);
             const Unlocked unlocked;
             new (self) Detector(runner, own, given, threads);
@@ -325,6 +326,10 @@ void bind_boxes(nb::module_& module) {
 }
 
 }  // namespace
+
+std::shared_ptr<const Decoder> to_decoder(nb::handle function) {
+  return function.is_none() ? nullptr : std::make_shared<PythonDecoder>(function);
+}
 
 void bind_infer(nb::module_& module) {
   bind_backends(module);

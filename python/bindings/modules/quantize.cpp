@@ -3,9 +3,11 @@
 #include <nanobind/stl/pair.h>
 
 #include "bindings/backends.h"
+#include "bindings/decoders.h"
 #include "bindings/instances.h"
 #include "bindings/object_writer.h"
 #include "bindings/quantizers.h"
+#include "boresight/infer/tensor.h"
 
 namespace boresight::python {
 namespace {
@@ -29,10 +31,14 @@ class PythonQuantizer : public detail::Quantizer {
     return nb::cast<uint64_t>(adapter_.attr("original_bytes"));
   }
 
-  detail::Choices calibrate(std::span<const Tensor> batches) override {
+  detail::Choices calibrate(std::span<const detail::NetworkBatch> batches) override {
     const Locked locked;
     nb::list arrays;
-    for (const Tensor& batch : batches) arrays.append(to_numpy_view(batch));
+    for (const detail::NetworkBatch& batch : batches) {
+      nb::list inputs;
+      for (const Tensor& input : batch.inputs) inputs.append(to_typed_view(input));
+      arrays.append(inputs);
+    }
     const nb::object layers = adapter_.attr("calibrate")(arrays);
     detail::Choices choices{nb::cast<std::vector<std::string>>(adapter_.attr("methods"))};
     for (const nb::handle layer : layers) {
@@ -58,9 +64,25 @@ class PythonQuantizer : public detail::Quantizer {
   nb::object adapter_;
 };
 
+// From an iterator of contiguous arrays, uint8 or float32.
+std::optional<Tensor> next_image(nb::handle stream) {
+  const Locked locked;
+  const nb::object next = nb::module_::import_("builtins").attr("next")(stream, nb::none());
+  if (next.is_none()) return {};
+  const auto array = nb::cast<nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>>(next);
+  const auto* const data = static_cast<const std::byte*>(array.data());
+  const auto bytes = std::make_shared<std::vector<std::byte>>(data, data + array.nbytes());
+  const bool is_pixels = array.dtype() == nb::dtype<uint8_t>();
+  return detail::tensor_over({"",
+                              is_pixels ? TensorType::kUint8 : TensorType::kFloat32,
+                              {array.shape_ptr(), array.shape_ptr() + array.ndim()}},
+                             *bytes, bytes);
+}
+
 // The report as a dict, and why it did not pass, if so.
 std::pair<nb::object, std::string> quantize_with(nb::handle make, detail::QuantizeOptions options,
-                                                 nb::handle progress) {
+                                                 nb::handle stream, nb::handle progress) {
+  if (!stream.is_none()) options.calibration_stream = [stream] { return next_image(stream); };
   if (!progress.is_none()) {
     options.progress = [progress](const std::string& step) {
       const Locked locked;
@@ -99,32 +121,34 @@ void bind_quantize(nb::module_& module) {
   module.def(
       "quantize",
       [](nb::handle make, const Path& model, const Path& out, const std::string& backend,
-         const std::string& device, const nb::dict& settings, const Path& calibrate,
-         int64_t calibration_images, const Path& images, const Path& gt,
-         const std::vector<Id>& category_ids, double max_drop, bool allow_slower, int threads,
-         nb::handle progress, const nb::dict& scoring) {
+         const std::string& device, const nb::dict& settings, nb::handle decoder,
+         const Path& calibrate, nb::handle stream, int64_t calibration_images, const Path& images,
+         const Path& gt, const std::vector<Id>& category_ids, double max_drop, bool allow_slower,
+         double time_limit, int threads, nb::handle progress, const nb::dict& scoring) {
         std::vector<Category> categories;
         for (const Id& id : category_ids) categories.push_back({id});
         return quantize_with(make,
-                             {model,
-                              out,
-                              {backend, device},
-                              to_settings(settings),
-                              calibrate,
-                              calibration_images,
-                              images,
-                              gt,
-                              categories,
-                              max_drop,
-                              allow_slower,
-                              threads,
-                              {},
-                              to_settings(scoring)},
-                             progress);
+                             {.model = model,
+                              .out = out,
+                              .target = {backend, device},
+                              .detector = to_settings(settings),
+                              .decoder = to_decoder(decoder),
+                              .calibrate = calibrate,
+                              .calibration_images = calibration_images,
+                              .images = images,
+                              .ground_truth = gt,
+                              .categories = categories,
+                              .max_drop = max_drop,
+                              .allow_slower = allow_slower,
+                              .time_limit = time_limit,
+                              .threads = threads,
+                              .scoring = to_settings(scoring)},
+                             stream, progress);
       },
-      "make"_a, "model"_a, "out"_a, "backend"_a, "device"_a, "settings"_a, "calibrate"_a,
-      "calibration_images"_a, "images"_a, "gt"_a, "category_ids"_a, "max_drop"_a, "allow_slower"_a,
-      "threads"_a, "progress"_a.none(), "scoring"_a);
+      "make"_a, "model"_a, "out"_a, "backend"_a, "device"_a, "settings"_a, "decoder"_a.none(),
+      "calibrate"_a, "stream"_a.none(), "calibration_images"_a, "images"_a, "gt"_a,
+      "category_ids"_a, "max_drop"_a, "allow_slower"_a, "time_limit"_a, "threads"_a,
+      "progress"_a.none(), "scoring"_a);
 }
 
 }  // namespace boresight::python

@@ -1,5 +1,7 @@
 """Turning a float detector into int8. The search is C++; here are the runtimes' quantizers."""
 
+import logging
+import math
 import os
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
@@ -7,15 +9,29 @@ from typing import Any, cast
 
 from boresight import _core
 from boresight._backends import StrPath, require
+from boresight._detector import Decoder, native_decoder
 from boresight._errors import Error, InvalidInput
 from boresight._files import require_readable
 from boresight._quantize.base import Quantizer
+from boresight._quantize.batches import images_in
+from boresight._video import Video
 
 
 class AccuracyLost(Error):
     """Every candidate lost more than `max_drop`. `report` is what `quantize` returns otherwise."""
 
     report: dict[str, Any]
+
+
+def _import_torchao() -> None:
+    """PyTorch logs that torchao registers its types in an old way, which our users cannot help."""
+    log = logging.getLogger("torch.utils._pytree")
+    level = log.level
+    log.setLevel(logging.ERROR)
+    try:
+        require("torchao", "int8 PyTorch models")
+    finally:
+        log.setLevel(level)
 
 
 def make_quantizer(backend: str, model: Any, threads: int, **options: Any) -> Quantizer:
@@ -31,6 +47,7 @@ def make_quantizer(backend: str, model: Any, threads: int, **options: Any) -> Qu
 
         return MnnQuantizer(Path(model), threads)
     require("torch", "PyTorch models")
+    _import_torchao()
     from boresight._quantize.torch_quantizer import TorchQuantizer
 
     return TorchQuantizer(model, threads, **options)
@@ -40,8 +57,9 @@ def quantize(
     model: Any,
     out: StrPath,
     *,
-    preset: str,
-    calibrate: StrPath,
+    preset: str | None = None,
+    decoder: Decoder | None = None,
+    calibrate: StrPath | Iterable[Any],
     images: StrPath | None = None,
     gt: StrPath | None = None,
     categories: Iterable[int | str] = (),
@@ -50,19 +68,25 @@ def quantize(
     device: str | None = None,
     calibration_images: int = _core.DEFAULT_CALIBRATION_IMAGES,
     allow_slower: bool = False,
+    time_limit: float | None = None,
     replace: Mapping[type, Callable[..., Any]] | None = None,
     keep_float: Iterable[Any] = (),
     threads: int = 0,
     progress: Callable[[str], object] | None = None,
     split: str | None = None,
     names: StrPath | Iterable[str] | None = None,
+    iou_type: str | None = None,
+    keypoint_sigmas: Iterable[float] | None = None,
     **settings: Any,
 ) -> dict[str, Any]:
     """What `boresight quantize` does. Returns what it prints with --json.
 
     `model` is an ONNX or MNN file, or a `torch.nn.Module`, which is left as it is. For a module,
     `replace` is as for `replace_modules`, and `keep_float` has submodules, their names or their
-    types. `progress` gets a line for each step. The other settings are those of `Detector`.
+    types. `calibrate` is a folder, a data.yaml, a video, or any iterable of batches, such as a
+    DataLoader: uint8 RGB, or floats as the network takes them. `time_limit` is in seconds.
+    `progress` gets a line for each step. `split`, `names`, `iou_type` and `keypoint_sigmas` are
+    as for `Detector.predict`, and the other settings are those of `Detector`.
     Raises `AccuracyLost`, and writes nothing, if no candidate stays within `max_drop`.
     """
     path = model if isinstance(model, str | os.PathLike) else None
@@ -72,23 +96,31 @@ def quantize(
     def make(backend: str) -> Quantizer:
         return make_quantizer(backend, model, threads, replace=replace, keep_float=keep_float)
 
+    if isinstance(calibrate, Video):  # Its first frames would all show one moment.
+        calibrate = calibrate.path
+    is_path = isinstance(calibrate, str | os.PathLike)
+    scoring = {"split": split, "names": names, "iou_type": iou_type}
     values, failure = _core.quantize(
         make,
         model=path or "",
         out=out,
         backend=backend or "",
         device=device or "",
-        settings={"preset": preset, **settings},
-        calibrate=calibrate,
+        settings=settings if preset is None else {"preset": preset, **settings},
+        decoder=native_decoder(decoder),
+        calibrate=calibrate if isinstance(calibrate, str | os.PathLike) else "",
+        stream=None if is_path else images_in(calibrate),
         calibration_images=calibration_images,
         images=images or "",
         gt=gt or "",
         category_ids=list(categories),
         max_drop=max_drop,
         allow_slower=allow_slower,
+        time_limit=math.inf if time_limit is None else time_limit,
         threads=threads,
         progress=progress,
-        scoring={key: value for key, value in [("split", split), ("names", names)] if value},
+        scoring={key: value for key, value in scoring.items() if value}
+        | {"keypoint_sigmas": keypoint_sigmas},
     )
     report = cast(dict[str, Any], values)
     if failure:
@@ -106,7 +138,7 @@ def load_int8(model: Any, path: StrPath) -> Any:
     """
     require("torch", "PyTorch models")
     require_readable(path)
-    from boresight._quantize.torch_quantizer import rebuild
+    from boresight._quantize.torch_file import rebuild
 
     return rebuild(model, Path(path).read_bytes(), os.fspath(path))
 

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,7 @@ from boresight._core import Precision
 from boresight._errors import Error
 
 Floats = NDArray[np.float32]
+Inputs = Sequence[NDArray[Any]]  # What a network is given in one call.
 
 
 class Layer(NamedTuple):
@@ -38,12 +39,12 @@ class Quantizer(ABC):
         self.threads = threads
 
     @abstractmethod
-    def _calibrate(self, batches: Sequence[Floats]) -> list[Layer]: ...
+    def _calibrate(self, batches: Sequence[Inputs]) -> list[Layer]: ...
 
     @abstractmethod
     def _build(self, method: str, precisions: Mapping[str, Precision]) -> bytes: ...
 
-    def calibrate(self, batches: Sequence[Floats]) -> list[Layer]:
+    def calibrate(self, batches: Sequence[Inputs]) -> list[Layer]:
         with self._explained():
             self._layers = self._calibrate(batches)
         return self._layers

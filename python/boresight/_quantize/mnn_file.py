@@ -11,7 +11,7 @@ from collections.abc import Collection, Mapping
 from boresight._quantize.topology import Operator, int8_operators
 
 # Field numbers from MNN's schema.
-NET_TENSOR_NOTES, NET_OPS, NET_TENSOR_NAMES = 1, 3, 7
+NET_CODE, NET_TENSOR_NOTES, NET_OPS, NET_TENSOR_NAMES = 0, 1, 3, 7
 OP_INPUTS, OP_PARAMETER_TYPE, OP_PARAMETER, OP_NAME, OP_OUTPUTS = 0, 1, 2, 3, 4
 CONV_COMMON, CONV_WEIGHTS, CONV_BIAS, CONV_INT8_WEIGHTS = 0, 1, 2, 3
 NOTE_TENSOR, NOTE_SCALE = 1, 4
@@ -28,6 +28,22 @@ class MnnFile:
     def input_name(self) -> str:
         op = next(op for op in self._ops if self._parameter_type(op) == INPUT)
         return self._text(self._tables(self._net, NET_TENSOR_NAMES)[self._outputs(op)[0]])
+
+    def with_code(self, code: bytes) -> bytes:
+        """The file with this "business code", which holds a model's metadata.
+
+        The old root may have no room for it, so a new one goes in front and shares its fields.
+        """
+        root, slot, added = 4, 8, 16
+        vtable = self._net - self._read("<i", self._net)
+        count = self._read("<H", vtable) // 2 - 2
+        fields = [at and at + added for at in (self._field(self._net, n) for n in range(count))]
+        fields[NET_CODE] = slot
+        copy = MnnFile(bytes(self.data))
+        copy.data[:0] = struct.pack("<Ii8x", root, root - vtable - added)
+        copy._set_fields(root, fields)
+        copy._point(slot, copy._append(struct.pack("<I", len(code)) + code + b"\0"))
+        return bytes(copy.data)
 
     def float_weights(self) -> dict[str, bytes]:
         """By the name of each convolution that has them."""
@@ -140,6 +156,7 @@ class MnnFile:
     def _set_fields(self, table: int, fields: list[int]) -> None:
         """Tables share their vtables, so this one gets a new one."""
         size = self._read("<H", table - self._read("<i", table) + 2)
+        size = max(size, max(fields, default=0) - table + 4)
         entries = [4 + 2 * len(fields), size, *(field and field - table for field in fields)]
         vtable = self._append(struct.pack(f"<{len(entries)}H", *entries))
         struct.pack_into("<i", self.data, table, table - vtable)

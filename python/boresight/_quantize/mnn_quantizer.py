@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from boresight._backends import open_backend
-from boresight._core import Precision, thread_count
+from boresight._backends import open_backend, require
+from boresight._core import Precision, configs_beside, thread_count
 from boresight._errors import InvalidInput
 from boresight._mnn import convert, run_tool
-from boresight._quantize.base import Floats, Layer, Quantizer
+from boresight._quantize.base import Floats, Inputs, Layer, Quantizer
 from boresight._quantize.mnn_file import MnnFile
 
 METHODS = ("EMA", "KL")  # Its third, ADMM, looks at a single sample of preprocessed input.
@@ -25,6 +25,12 @@ def _as_text(batch: Floats) -> str:
     return " ".join(words[indices.ravel()])
 
 
+def _metadata_of(path: Path) -> dict[str, str]:
+    """An ONNX file's own, with the configs from beside it."""
+    model = require("onnx", "ONNX models").load(path, format="protobuf", load_external_data=False)
+    return configs_beside(path) | {entry.key: entry.value for entry in model.metadata_props}
+
+
 class MnnQuantizer(Quantizer):
     backend = "mnn"
 
@@ -33,20 +39,25 @@ class MnnQuantizer(Quantizer):
         self._path = path.absolute()
         if path.suffix != ".mnn":
             self._path = self.scratch / "float.mnn"
-            convert(path, self._path)
+            with self._explained():
+                convert(path, self._path, _metadata_of(path))
         self.original = open_backend(self._path, backend=self.backend, threads=threads)
         self.original_bytes = self._path.stat().st_size
 
-    def _calibrate(self, batches: Sequence[Floats]) -> list[Layer]:
+    def _calibrate(self, batches: Sequence[Inputs]) -> list[Layer]:
         model = MnnFile(self._path.read_bytes())
         self._weights = model.float_weights()
         if model.int8_layers() or not self._weights:
             return []
+        if len(batches[0]) > 1:
+            raise InvalidInput(
+                f"{self._name}: for MNN, export the model with the image as its only input"
+            )
         # Its image mode cannot letterbox, so it gets our tensors, in files named after the input.
         name, samples = model.input_name(), self.scratch / "samples"
         if name.startswith("/") or ".." in name.split("/"):
             raise InvalidInput(f"{self._name}: MNN cannot calibrate an input named {name!r}")
-        for index, batch in enumerate(batches):
+        for index, (batch,) in enumerate(batches):
             sample = samples / f"{index:06}"
             (sample / f"{name}.txt").parent.mkdir(parents=True)
             (sample / f"{name}.txt").write_text(_as_text(batch))
@@ -82,4 +93,5 @@ class MnnQuantizer(Quantizer):
         model.restore(
             {new: self._weights[n] for n, new in names if precisions[n] != Precision.INT8}
         )
-        return bytes(model.data)
+        # The quantizer drops the metadata, without which the file would not say what it is.
+        return model.with_code(json.dumps(getattr(self.original, "metadata", {})).encode())

@@ -30,7 +30,7 @@ def fold_slicing(graph: Graph, input_shape: tuple[int, ...]) -> None:
         return
 
     # Numbered pixels show where each one goes. A float counts exactly up to 2 ** 24.
-    _, channels, height, width = input_shape
+    *_, channels, height, width = input_shape
     if height % 2 or width % 2 or channels * height * width > 2**24:
         return
     image = np.arange(channels * height * width, dtype=np.float32).reshape(channels, height, width)

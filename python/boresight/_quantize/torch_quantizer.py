@@ -1,144 +1,49 @@
-"""PyTorch's FX graph mode quantizer.
+"""Quantizes a PyTorch module in eager mode: torchao measures the ranges, and layers are swapped."""
 
-PyTorch can export no module with int8 kernels, so the file is a state dict with the recipe that
-rebuilds its module.
-"""
-
-import contextlib
-import io
 import platform
-import warnings
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from copy import deepcopy
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import torch
 from torch import nn
-from torch.ao import quantization
-from torch.ao.quantization.fx.custom_config import PrepareCustomConfig
-from torch.ao.quantization.quantize_fx import convert_fx, prepare_fx
+from torchao.quantization import pt2e, quantize_affine
 
 from boresight._backends import Backend, open_backend
 from boresight._core import Precision, thread_count
-from boresight._errors import InvalidInput
 from boresight._quantize import replace_modules
-from boresight._quantize.base import Floats, Layer, Quantizer
-from boresight._quantize.torch_islands import LAYER_TYPES, Island, find_islands, named_in
+from boresight._quantize.base import Inputs, Layer, Quantizer
+from boresight._quantize.torch_blocks import LAYER_TYPES, find_blocks, named_in
+from boresight._quantize.torch_file import float_copy, rebuild, saved, to_file, with_int8_layers
+from boresight._quantize.torch_int8 import Scale
+from boresight._torch_families import family_of
 
-FORMAT = "boresight int8 module"
-VERSION = 1
-OBSERVERS = {"min-max": quantization.MinMaxObserver, "histogram": quantization.HistogramObserver}
+OBSERVERS = {"min-max": pt2e.MinMaxObserver, "histogram": pt2e.HistogramObserver}
 # Without VNNI, x86 adds pairs of uint8 x int8 products in 16 bits, which 7-bit weights just fit.
-WEIGHT_RANGE = {} if platform.machine() == "aarch64" else {"quant_min": -64, "quant_max": 63}
+WEIGHT_RANGE = (-127, 127) if platform.machine() == "aarch64" else (-64, 63)
 
 
-@contextlib.contextmanager
-def _quietly() -> Iterator[None]:
-    """PyTorch warns at every step that these interfaces are old, which our users cannot help."""
-    with warnings.catch_warnings(), torch.no_grad():
-        warnings.simplefilter("ignore")
-        yield
-
-
-def _saved(content: Any) -> bytes:
-    file = io.BytesIO()
-    torch.save(content, file)
-    return file.getvalue()
-
-
-def _held(model: nn.Module) -> nn.Module:
-    return nn.Sequential(deepcopy(model)).float().cpu().eval()
-
-
-def _kinds(model: nn.Module) -> dict[str, str]:
-    """Activations have no weights, so a state dict alone would load into the wrong ones."""
-    leaves = ((name, m) for name, m in model.named_modules() if not list(m.children()))
-    return {name: type(m).__name__ for name, m in leaves if m.__module__.startswith("torch.")}
-
-
-def _mapping(island: Island, int8: Collection[str], observer: Any) -> Any:
-    """Only layers get a configuration, so the rest stays in float, the model's tail included."""
-    weights = quantization.PerChannelMinMaxObserver.with_args(
-        dtype=torch.qint8, qscheme=torch.per_channel_symmetric, **WEIGHT_RANGE
+def _int8_state(layer: Any, norm: Any) -> dict[str, torch.Tensor]:
+    """For an Int8Layer, with the batch norm folded in."""
+    weight = layer.weight
+    bias = torch.zeros(len(weight)) if layer.bias is None else layer.bias
+    if norm is not None:
+        eps = getattr(norm, "eps", 1e-5)  # The frozen norms of transformers have it in their code.
+        statistics = norm.running_mean, norm.running_var, eps, norm.weight, norm.bias
+        weight, bias = nn.utils.fuse_conv_bn_weights(weight, bias, *statistics)
+    low, high = WEIGHT_RANGE
+    observer = pt2e.PerChannelMinMaxObserver(
+        dtype=torch.int8, qscheme=torch.per_channel_symmetric, quant_min=low, quant_max=high
     )
-    config = quantization.QConfig(activation=observer, weight=weights)
-    mapping = quantization.QConfigMapping()
-    for name in island.layers:
-        mapping.set_module_name(_inner(island, name), config if name in int8 else None)
-    return mapping
+    observer(weight)
+    scales, zeros = observer.calculate_qparams()
+    whole = quantize_affine(weight, (1, *weight.shape[1:]), scales, zeros, torch.int8, low, high)
+    return {"weight": whole, "weight_scales": scales, "bias": bias}
 
 
-def _inner(island: Island, name: str) -> str:
-    """An island that is a single layer is traced as the first of a sequence."""
-    return name[len(island.name) + 1 :] or "0"
-
-
-def _in_float(join: str, *arguments: Any, **options: Any) -> Any:
-    """Hides a join from the converter, which would force all its inputs onto the first's scale."""
-    return getattr(torch, join)(*arguments, **options)
-
-
-def _add_observers(holder: nn.Module, islands: Sequence[Island], observer: Any) -> nn.Module:
-    for island in islands:
-        root = holder.get_submodule(island.name)
-        opaque = [_inner(island, name) for name in island.opaque]
-        observed = prepare_fx(
-            nn.Sequential(root) if isinstance(root, LAYER_TYPES) else root,
-            _mapping(island, island.layers, observer),
-            example_inputs=(),
-            prepare_custom_config=PrepareCustomConfig().set_non_traceable_module_names(opaque),
-        )
-        for node in observed.graph.nodes:
-            if node.target in (torch.cat, torch.stack):
-                node.args, node.target = (node.target.__name__, *node.args), _in_float
-        observed.recompile()
-        holder.set_submodule(island.name, observed)
-    return holder
-
-
-def _freeze_observers(holder: nn.Module) -> None:
-    """A histogram observer searches for its range each time that it is asked."""
-
-    def frozen(observer: Any) -> Any:
-        scale, zero_point = observer.calculate_qparams()
-        return quantization.FixedQParamsObserver(float(scale), int(zero_point))
-
-    replace_modules(holder, {quantization.HistogramObserver: frozen})
-
-
-def _convert(
-    holder: nn.Module, islands: Sequence[Island], int8: Collection[str], observer: Any
-) -> nn.Module:
-    for island in islands:
-        mapping = _mapping(island, int8, observer)
-        converted = convert_fx(holder.get_submodule(island.name), qconfig_mapping=mapping)
-        holder.set_submodule(island.name, converted)
-    return holder
-
-
-@_quietly()
-def rebuild(model: nn.Module, file: bytes, name: str) -> nn.Module:
-    try:
-        saved = torch.load(io.BytesIO(file), weights_only=True)
-        ours, version = saved["format"] == FORMAT, saved["version"]
-    except Exception:
-        ours = False
-    if not ours:
-        raise InvalidInput(f"{name}: this is no whole file of boresight.quantize for PyTorch")
-    if version > VERSION:
-        raise InvalidInput(f"{name}: its version is {version}; upgrade Boresight to read it")
-    islands, observer = [Island(*island) for island in saved["islands"]], OBSERVERS["min-max"]
-    try:
-        if changed := _kinds(model).items() ^ saved["kinds"].items():
-            raise ValueError(f"they differ at {min(changed)[0]}")
-        holder = _add_observers(_held(model), islands, observer)
-        _convert(holder, islands, saved["int8"], observer).load_state_dict(saved["state"])
-    except Exception as error:
-        raise InvalidInput(
-            f"{name}: this {type(model).__name__} is not built like the model that was quantized. "
-            f"If modules were replaced then, replace them first. ({error})"
-        ) from error
-    return holder[0]
+def _scale_of(observer: Any) -> Scale:
+    step, zero = observer.calculate_qparams()
+    return Scale(float(step), int(zero))
 
 
 class TorchQuantizer(Quantizer):
@@ -156,12 +61,13 @@ class TorchQuantizer(Quantizer):
             raise TypeError(
                 f"model must be a path or a torch.nn.Module, not {type(model).__name__}"
             )
-        self._keep_float = {f"0.{name}".strip(".") for name in named_in(model, keep_float)}
-        original = _held(model)[0]
-        self._model = replace_modules(deepcopy(original), replace or {})
+        model = family_of(model).network
+        self._keep_float = named_in(model, keep_float)
+        original = float_copy(model)
+        self._model = float_copy(replace_modules(float_copy(model), replace or {}))
         super().__init__(type(model).__name__, threads)
         self.original = open_backend(original)
-        self.original_bytes = len(_saved(original.state_dict()))
+        self.original_bytes = len(saved(original.state_dict()))
         self._callers_threads = torch.get_num_threads()
         torch.set_num_threads(thread_count(threads))
 
@@ -169,43 +75,53 @@ class TorchQuantizer(Quantizer):
         torch.set_num_threads(self._callers_threads)
         super().close()
 
-    @_quietly()
-    def _calibrate(self, batches: Sequence[Floats]) -> list[Layer]:
-        holder = _held(self._model)
-        self._islands = find_islands(holder, torch.tensor(batches[0]), self._keep_float)
-        self._observed = {}
-        for method, observer in OBSERVERS.items():
-            self._observed[method] = _add_observers(_held(self._model), self._islands, observer)
-            for batch in batches:
-                self._observed[method](torch.tensor(batch))
-            _freeze_observers(self._observed[method])
-        offered = [name for island in self._islands for name in island.layers]
-        self.always_float = [
-            name.removeprefix("0.")
-            for name, module in holder.named_modules()
-            if isinstance(module, LAYER_TYPES) and name not in offered
-        ]
-        return [
-            Layer(n.removeprefix("0."), holder.get_submodule(n).weight.numel()) for n in offered
-        ]
+    @torch.no_grad()
+    def _calibrate(self, batches: Sequence[Inputs]) -> list[Layer]:
+        model = float_copy(self._model)
+        network, part = open_backend(model), model.get_submodule
 
-    @_quietly()
-    def _build(self, method: str, precisions: Mapping[str, Precision]) -> bytes:
-        int8 = [
-            name
-            for island in self._islands
-            for name in island.layers
-            if precisions[name.removeprefix("0.")] == Precision.INT8
-        ]
-        holder = _convert(deepcopy(self._observed[method]), self._islands, int8, OBSERVERS[method])
-        recipe: dict[str, Any] = {
-            "islands": [tuple(island) for island in self._islands],
-            "int8": int8,
+        def run(batch: Inputs) -> Any:
+            return network.run(*(values.copy() for values in batch))  # It may write to them.
+
+        self._blocks = find_blocks(model, [partial(run, b) for b in batches], self._keep_float)
+        observers = {
+            part(name): [make(dtype=torch.uint8) for make in OBSERVERS.values()]
+            for name in self._blocks
         }
-        recipe["kinds"] = _kinds(self._model)
-        return _saved(
-            {"format": FORMAT, "version": VERSION, **recipe, "state": holder.state_dict()}
-        )
+
+        def observe(layer: nn.Module, arguments: tuple[torch.Tensor]) -> None:
+            for observer in observers[layer]:
+                observer(arguments[0])
+
+        for layer in observers:
+            layer.register_forward_pre_hook(observe)
+        for batch in batches:
+            run(batch)
+        self._scales = {
+            name: dict(zip(OBSERVERS, map(_scale_of, observers[part(name)]), strict=True))
+            for name in self._blocks
+        }
+        self._states = {
+            name: _int8_state(part(name), part(block.norm) if block.norm else None)
+            for name, block in self._blocks.items()
+        }
+        self.always_float = [
+            name
+            for name, module in model.named_modules()
+            if isinstance(module, LAYER_TYPES) and name not in self._blocks
+        ]
+        return [Layer(name, part(name).weight.numel()) for name in self._blocks]
+
+    def _build(self, method: str, precisions: Mapping[str, Precision]) -> bytes:
+        recipe = {
+            name: (block, self._scales[name][method])
+            for name, block in self._blocks.items()
+            if precisions[name] == Precision.INT8
+        }
+        int8 = with_int8_layers(self._model, recipe)
+        for name in recipe:
+            int8.get_submodule(name).load_state_dict(self._states[name])
+        return to_file(self._model, recipe, int8)
 
     def open(self, file: bytes) -> Backend:
         return open_backend(rebuild(self._model, file, "the candidate"))

@@ -1,1 +1,1 @@
-boresight_module(quantize USES infer)
+boresight_module(quantize USES infer video)

@@ -1,30 +1,34 @@
-// The images to calibrate and search on, and what the network is given for them.
+// The images to calibrate and search on.
 #pragma once
 
-#include "boresight/quantize/agreement.h"
+#include <functional>
+#include <optional>
+
+#include "boresight/infer/backend.h"
+#include "boresight/infer/config.h"
 
 namespace boresight::detail {
 
 struct CalibrationImages {
   std::vector<Image> images;
   size_t withheld = 0;  ///< How many were passed over for being among `held_out`.
+  std::vector<std::string> notes;
 };
 
 /// Up to `count` of the images in a folder or in a data.yaml's training split, drawn with a fixed
-/// seed. None has the same bytes as a file of `held_out`, whatever its name. Throws InvalidInput if
-/// that leaves none.
+/// seed, or of a video's frames, evenly spaced. No file has the same bytes as one of `held_out`,
+/// whatever its name. Throws InvalidInput if that leaves none.
 [[nodiscard]] CalibrationImages choose_calibration_images(
-    const std::filesystem::path& folder, size_t count,
+    const std::filesystem::path& source, size_t count,
     std::span<const std::filesystem::path> held_out);
 
-struct Reference {
-  DetectionsByImage detections;
-  /// Caught on their way into the network, so they are exactly what inference would give it.
-  std::vector<Tensor> batches;
-};
+/// The next image of a caller's batches, or nothing after the last. It is either uint8 RGB,
+/// [height, width, 3], or float32 as the network takes it, [3, height, width].
+using NextImage = std::function<std::optional<Tensor>()>;
 
-[[nodiscard]] Reference run_reference(const std::shared_ptr<Backend>& backend,
-                                      std::span<const ImageView> images, const Settings& settings,
-                                      int threads);
+/// The first `count`. Floats are turned back into pixels, so that they pass through the detector as
+/// any image does. Throws InvalidInput for floats that `input` could not have made.
+[[nodiscard]] CalibrationImages take_calibration_images(const NextImage& next, size_t count,
+                                                        const InputConfig& input);
 
 }  // namespace boresight::detail

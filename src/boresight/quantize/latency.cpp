@@ -18,15 +18,15 @@ struct Turn {
 };
 
 // The best of three, since the first run finds the caches full of the other network.
-Turn take_turn(Backend& backend, const Tensor& batch) {
+Turn take_turn(Backend& backend, const NetworkBatch& batch) {
   Turn best;
   for (int run = 0; run < 3; ++run) {
     check_interrupt();
     const std::clock_t cpu_start = std::clock();
     const auto start = TurnClock::now();
-    (void)backend.run(batch);
+    (void)backend.run_inputs(batch.inputs);
     const std::chrono::duration<double, std::milli> wall = TurnClock::now() - start;
-    best.wall_ms = std::min(best.wall_ms, wall.count() / batch.shape[0]);
+    best.wall_ms = std::min(best.wall_ms, wall.count() / batch.images);
     best.cpu = std::min<double>(best.cpu, std::clock() - cpu_start + 1);
   }
   return best;
@@ -39,12 +39,12 @@ double median_of(std::vector<double> values) {
 
 }  // namespace
 
-Latencies time_networks(Backend& first, Backend& second, const Tensor& batch) {
+Latencies time_networks(Backend& first, Backend& second, const NetworkBatch& batch) {
   std::vector<double> firsts;
   std::vector<double> seconds;
   std::vector<double> ratios;
-  const auto enough = TurnClock::now() + std::chrono::seconds(3);
-  while (ratios.size() < 7 || (ratios.size() < 25 && TurnClock::now() < enough)) {
+  const auto enough = TurnClock::now() + std::chrono::seconds(kTimingSeconds);
+  while (ratios.size() < 3 || (ratios.size() < 25 && TurnClock::now() < enough)) {
     const Turn a = take_turn(first, batch);
     const Turn b = take_turn(second, batch);
     firsts.push_back(a.wall_ms);

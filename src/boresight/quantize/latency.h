@@ -1,7 +1,7 @@
 // Timing two networks side by side.
 #pragma once
 
-#include "boresight/infer/backend.h"
+#include "boresight/quantize/quantizer.h"
 
 namespace boresight::detail {
 
@@ -12,7 +12,10 @@ struct Latencies {
   double work_ratio = 1;
 };
 
+/// About how long time_networks takes at most, unless a network is very slow.
+inline constexpr int kTimingSeconds = 3;
+
 /// Median milliseconds per image of `batch`. The two take turns, so that a busy spell slows both.
-[[nodiscard]] Latencies time_networks(Backend& first, Backend& second, const Tensor& batch);
+[[nodiscard]] Latencies time_networks(Backend& first, Backend& second, const NetworkBatch& batch);
 
 }  // namespace boresight::detail

@@ -5,7 +5,7 @@
 #include "boresight/core/testing.h"
 #include "boresight/core/text.h"
 #include "boresight/image/codec.h"
-#include "boresight/quantize/calibration.h"
+#include "boresight/quantize/pace.h"
 
 namespace boresight::detail {
 namespace {
@@ -40,10 +40,10 @@ struct FakeQuantizer : Quantizer {
 
   std::shared_ptr<Backend> original() override { return open(std::string(16, 'f')); }
   uint64_t original_bytes() override { return 64; }
-  Choices calibrate(std::span<const Tensor> batches) override {
-    for (const Tensor& batch : batches) shades.push_back(batch.values[0]);
+  Choices calibrate(std::span<const NetworkBatch> batches) override {
+    for (const NetworkBatch& batch : batches) shades.push_back(batch.inputs[0].values[0]);
     Choices choices{{"only"}};
-    for (int i = 0; i < 16; ++i) choices.layers.push_back({str("layer{}", i), 1});
+    for (int i = 0; i < 16; ++i) choices.layers.push_back({str("layer{}", i), weights});
     return choices;
   }
   std::string build(const Int8Recipe& recipe) override {
@@ -55,6 +55,7 @@ struct FakeQuantizer : Quantizer {
     return std::make_shared<FakeModel>(file, limit);
   }
 
+  int64_t weights = 1;  // Of each layer.
   int limit;
   std::vector<float>& shades;
 };
@@ -81,7 +82,11 @@ class Quantize : public testing::Test {
   }
   QuantizeReport run(int hidden_limit = 16) {
     return quantize(
-        [&](const Target&) { return std::make_unique<FakeQuantizer>(hidden_limit, shades); },
+        [&](const Target&) {
+          auto made = std::make_unique<FakeQuantizer>(hidden_limit, shades);
+          made->weights = weights;
+          return made;
+        },
         options);
   }
   std::string error() {
@@ -90,6 +95,7 @@ class Quantize : public testing::Test {
 
   TemporaryFolder folder;
   QuantizeOptions options;
+  int64_t weights = 1;
   std::vector<float> shades;
 };
 
@@ -136,6 +142,48 @@ TEST_F(Quantize, CalibratesOnPreprocessedImagesAndNeverOnAScoredOne) {
   EXPECT_THAT(report.warnings, testing::Contains(HasSubstr("among those to score")));
   options.calibrate = options.images;
   EXPECT_THAT(error(), HasSubstr("every image is also among those to score"));
+}
+
+TEST_F(Quantize, ALargeModelTakesFewerTrialsAndStillFallsBack) {
+  const size_t thorough = run(8).trials;
+  weights = 1'000'000;
+  const QuantizeReport report = run(8);
+  EXPECT_LT(report.trials, thorough);
+  EXPECT_TRUE(report.passed);
+  EXPECT_THAT(report.float_layers, testing::Contains("layer5"));
+  EXPECT_EQ(report.candidates[report.chosen].disagreement, 0);
+}
+
+TEST_F(Quantize, OutOfTimeItStillScoresWhatItHasAndSaysSo) {
+  options.time_limit = 1e-9;
+  const QuantizeReport report = run();
+  EXPECT_EQ(report.trials, 2);
+  EXPECT_FALSE(report.passed);
+  EXPECT_FALSE(std::filesystem::exists(options.out));
+  EXPECT_THAT(report.warnings, testing::Contains(HasSubstr("cut the search short")));
+  EXPECT_THAT(report.warnings, testing::Contains(HasSubstr("over `time_limit`")));
+  options.time_limit = 0;
+  EXPECT_THAT(error(), HasSubstr("seconds above 0"));
+}
+
+TEST(Pace, EstimatesWhatIsLeftAndKeepsTheReserve) {
+  double now = 1000;
+  std::vector<std::string> lines;
+  Pace pace([&](const std::string& line) { lines.push_back(line); }, 600, [&] { return now; });
+  pace.reserve(60);
+  pace.expect(13);
+  now += 10;
+  pace.count(1, 9);
+  pace.end_trial(0, "a");
+  EXPECT_DOUBLE_EQ(pace.trials_left(), 53);
+  now += 500;
+  pace.count(2, 9);
+  pace.end_trial(500, "b");
+  EXPECT_THAT(lines, testing::ElementsAre("Trial 1: a; about 3 min left", "  2 of 9 images",
+                                          "Trial 2: b; about 90 s left"));
+  EXPECT_TRUE(pace.has_reserve());
+  now += 31;
+  EXPECT_FALSE(pace.has_reserve());
 }
 
 TEST_F(Quantize, DrawsTheSameFewImagesEachTime) {

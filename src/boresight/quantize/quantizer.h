@@ -1,4 +1,4 @@
-// What the search needs from a runtime's own quantizer. Python adapters implement it.
+// What the search needs from a runtime's quantizer. Python adapters implement it.
 #pragma once
 
 #include <memory>
@@ -14,13 +14,13 @@ namespace boresight::detail {
 struct Layer {
   std::string name;  ///< For the report alone.
   int64_t weights = 0;
-  /// The pixels of its output. 0 if unknown, or if the runtime has no Precision::kInt8Weights.
+  /// The pixels or rows of its output. 0 if the runtime has no Precision::kInt8Weights.
   int64_t positions = 0;
 };
 
 enum class Precision : uint8_t {
   kInt8,
-  kInt8Weights,  ///< Computes in float, which some CPUs do faster, but is stored in 8 bits.
+  kInt8Weights,  ///< Computes in float, but is stored in 8 bits.
   kFloat,
 };
 
@@ -38,6 +38,12 @@ struct Int8Recipe {
   auto operator<=>(const Int8Recipe&) const = default;
 };
 
+/// What a network is given in one call.
+struct NetworkBatch {
+  std::vector<Tensor> inputs;
+  size_t images = 1;
+};
+
 /// Made for one float model.
 class Quantizer {
  public:
@@ -47,8 +53,8 @@ class Quantizer {
   [[nodiscard]] virtual uint64_t original_bytes() = 0;
 
   /// Called once, before any build, with what the network was given for the calibration images.
-  [[nodiscard]] virtual Choices calibrate(std::span<const Tensor> batches) = 0;
-  /// The content of a model file.
+  [[nodiscard]] virtual Choices calibrate(std::span<const NetworkBatch> batches) = 0;
+  /// The content of a model file, with all of the float model's metadata.
   [[nodiscard]] virtual std::string build(const Int8Recipe& recipe) = 0;
   /// Loads such a file as its users will.
   [[nodiscard]] virtual std::shared_ptr<Backend> open(std::string_view file) = 0;

@@ -25,6 +25,16 @@ std::string metric_rows(const Scores& before, const Scores& after) {
   return rows;
 }
 
+// The JSON has them all.
+std::string some_of(std::vector<std::string> names) {
+  constexpr size_t kMostListed = 12;
+  if (names.size() > kMostListed) {
+    names.resize(kMostListed);
+    names.emplace_back("...");
+  }
+  return printable(joined(names));
+}
+
 }  // namespace
 
 size_t QuantizeReport::scored() const {
@@ -41,14 +51,14 @@ std::string QuantizeReport::table() const {
                   str("{:.2f}x", before.latency_ms / after.latency_ms));
 
   text += str("\nCalibrated by {} on {}. Disagreement with float: {:.4f}, after {}.\n", method,
-              counted(calibration_images, "image"), candidates[chosen].disagreement,
+              counted(calibration_images, "image"), *candidates[chosen].disagreement,
               counted(trials, "trial"));
   const auto list = [&](std::string_view title, const std::vector<std::string>& names) {
     text += str("{}, {} of {}: {}\n", title, names.size(), counted(layers, "layer"),
-                names.empty() ? "none" : printable(joined(names)));
+                names.empty() ? "none" : some_of(names));
   };
   list("Left in float", float_layers);
-  if (!weight_only_layers.empty()) list("Computed in float for speed", weight_only_layers);
+  if (!weight_only_layers.empty()) list("Computed in float from 8-bit weights", weight_only_layers);
   text += str("Scored {} of {}.\n", scored(), counted(candidates.size(), "candidate"));
   text += str("Ran in {} with {}, on {} ({}).\n", runtime, counted(threads, "thread"),
               printable(cpu.name), joined(cpu.features, " "));

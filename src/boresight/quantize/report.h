@@ -16,11 +16,13 @@ struct ModelFigures {
 
 struct CandidateFigures {
   size_t float_layers = 0;
-  double disagreement = 0;
-  std::optional<double> drop;  ///< Of the headline metric, if the candidate was scored.
+  size_t weight_only_layers = 0;
+  std::optional<double> disagreement;  ///< Known for every candidate that was scored or written.
+  std::optional<double> drop;          ///< Of the headline metric, if the candidate was scored.
 };
 
 struct QuantizeReport {
+  std::string model;  ///< As Detector::description gives it.
   Target target;
   std::string runtime;
   Cpu cpu;
@@ -28,6 +30,7 @@ struct QuantizeReport {
 
   size_t calibration_images = 0;
   size_t trials = 0;
+  double seconds = 0;
   std::vector<CandidateFigures> candidates;
   double max_drop = 0;
   /// If not, nothing was written, and the rest describes the candidate that lost least.
@@ -39,8 +42,9 @@ struct QuantizeReport {
   ModelFigures after;
   std::string method;
   size_t layers = 0;
-  std::vector<std::string> float_layers;        ///< For accuracy.
-  std::vector<std::string> weight_only_layers;  ///< For speed.
+  std::vector<std::string> float_layers;
+  std::vector<std::string> weight_only_layers;  ///< They compute in float too.
+  std::vector<std::string> notes;
   std::vector<std::string> warnings;
 
   [[nodiscard]] size_t scored() const;
@@ -73,9 +77,11 @@ void QuantizeReport::write(auto& json) const {
   json.key("float_layers").array(float_layers);
   json.key("weight_only_layers").array(weight_only_layers);
   json.key("calibration_images").value(calibration_images).key("trials").value(trials);
+  json.key("seconds").value(seconds);
   json.key("candidates_scored").value(scored()).key("candidates").begin_array();
   for (const CandidateFigures& candidate : candidates) {
     json.begin_object().key("float_layers").value(candidate.float_layers);
+    json.key("weight_only_layers").value(candidate.weight_only_layers);
     json.key("disagreement").value(candidate.disagreement);
     json.key("drop").value(candidate.drop).end_object();
   }
@@ -83,6 +89,7 @@ void QuantizeReport::write(auto& json) const {
   json.key("runtime").value(runtime).key("threads").value(threads);
   json.key("cpu").begin_object().key("name").value(cpu.name);
   json.key("features").array(cpu.features).end_object();
+  json.key("model").value(model).key("notes").array(notes);
   json.key("warnings").array(warnings).end_object();
 }
 

@@ -5,20 +5,28 @@
 #include <map>
 #include <numeric>
 #include <set>
+#include <tuple>
 #include <utility>
 
 namespace boresight::detail {
 namespace {
 
-// Timings are noisy, so "no slower" has to hold with a little to spare.
-constexpr double kFastEnough = 0.97;
+// At this share of float's time, no more layers are timed in float.
+constexpr double kFastEnough = 0.7;
 constexpr size_t kMaxReturnTrials = 6;
 constexpr size_t kMaxCulprits = 4;
+// Fewer weights than this take less room than the nodes that would expand them.
+constexpr int64_t kLeastStoredWeights = 1024;
+
+struct OutOfTime : std::exception {};
 
 class RecipeSearch {
  public:
   RecipeSearch(const Choices& choices, const Judges& judges)
-      : choices_(choices), judges_(judges), count_(choices.layers.size()) {
+      : choices_(choices),
+        judges_(judges),
+        count_(choices.layers.size()),
+        spared_(count_, Precision::kFloat) {
     double weights = 1;
     for (const Layer& layer : choices.layers) weights += layer.weights;
     for (const Layer& layer : choices.layers)
@@ -26,20 +34,25 @@ class RecipeSearch {
   }
 
   SearchResult run(double allowance) {
-    SearchResult result{.floor = loss(uniform(0, Precision::kFloat))};
-    limit_ = result.floor + allowance;
-    Int8Recipe recipe = with_best_method(uniform(0, Precision::kInt8));
-    rank_layers(recipe.method, result.floor, fits(recipe) ? 1 : 2);
-    recipe = with_culprits_first(recipe.method, allowance);
-    // While a ruinous layer was in int8, the methods could hardly be told apart.
-    if (const Int8Recipe rival = with_best_method(recipe); rival != recipe) {
-      const Int8Recipe shorter = shortest_prefix(rival.method);
-      recipe = float_count(shorter) < float_count(rival) ? shorter : rival;
+    SearchResult result;
+    Int8Recipe recipe;
+    try {
+      expect(choices_.methods.size() + 3 + 2 * splits(1) + trials_after_ranking());
+      result.floor = loss(uniform(0, Precision::kFloat));
+      limit_ = result.floor + allowance;
+      recipe = accurate(result.floor, allowance);
+      expect(is_short() ? 1 : 2 + kMaxFallbacks);
+      if (judges_.slowdown) recipe = fast_enough(recipe);
+    } catch (const OutOfTime&) {
+      hurried_ = true;
+      if (recipe.layers.empty()) recipe = best_so_far();
     }
-    recipe = without_needless(recipe);
-    if (judges_.slowdown) recipe = fast_enough(recipe);
-    for (const Int8Recipe& candidate : with_fallbacks(recipe))
-      result.candidates.push_back({candidate, loss(candidate)});
+    for (const Int8Recipe& candidate : with_fallbacks(recipe)) {
+      const bool known = losses_.contains(candidate) || (!is_short() && has_time_for(1));
+      result.candidates.push_back(
+          {candidate, known ? std::optional(loss(candidate)) : std::nullopt});
+    }
+    result.hurried = hurried_;
     return result;
   }
 
@@ -53,15 +66,60 @@ class RecipeSearch {
     return {method, std::vector(count_, precision)};
   }
   static size_t float_count(const Int8Recipe& recipe) {
-    return std::ranges::count(recipe.layers, Precision::kFloat);
+    return recipe.layers.size() - std::ranges::count(recipe.layers, Precision::kInt8);
   }
   static bool has_int8(const Int8Recipe& recipe) {
     return std::ranges::count(recipe.layers, Precision::kInt8) > 0;
   }
 
+  [[nodiscard]] bool is_short() const { return static_cast<bool>(judges_.rough_disagreement); }
+  [[nodiscard]] size_t depth() const { return std::bit_width(count_); }
+  [[nodiscard]] size_t splits(size_t effort) const {
+    return std::min(count_ - 1, effort * depth() / (is_short() ? 2 : 1));
+  }
+  [[nodiscard]] size_t trials_after_ranking() const {
+    return is_short() ? 2 : 2 + kMaxFallbacks + choices_.methods.size();
+  }
+  void expect(size_t trials) const {
+    if (judges_.expect) judges_.expect(trials);
+  }
+  [[nodiscard]] bool has_time_for(size_t trials) const {
+    return !judges_.trials_left || judges_.trials_left() >= trials;
+  }
+
+  Int8Recipe accurate(double floor, double allowance) {
+    Int8Recipe recipe = with_best_method(uniform(0, Precision::kInt8));
+    const size_t splitting = splits(fits(recipe) ? 1 : 2);
+    const size_t choosing = fits(recipe) ? 0 : depth() + (is_short() ? 0 : kMaxReturnTrials);
+    expect(2 + 2 * splitting + choosing + trials_after_ranking());
+    store_weights_if_harmless(floor + allowance / 2);
+    rank_layers(recipe.method, floor, splitting, choosing);
+    expect(choosing + trials_after_ranking());
+    recipe = with_culprits_first(recipe.method, allowance);
+    if (is_short()) return recipe;
+    // While a ruinous layer was in int8, the methods could hardly be told apart.
+    if (const Int8Recipe rival = with_best_method(recipe); rival != recipe) {
+      const Int8Recipe shorter = shortest_prefix(rival.method);
+      recipe = float_count(shorter) < float_count(rival) ? shorter : rival;
+    }
+    return without_needless(recipe);
+  }
+
+  // Of the recipes tried, the leanest that fits, or else the closest.
+  [[nodiscard]] Int8Recipe best_so_far() const {
+    const auto rank = [&](const std::pair<const Int8Recipe, double>& trial) {
+      const auto& [recipe, found] = trial;
+      const bool usable = has_int8(recipe) && !probes_.contains(recipe);
+      return std::tuple(!usable, found > limit_ ? count_ : float_count(recipe), found);
+    };
+    return std::ranges::min_element(losses_, {}, rank)->first;
+  }
+
+  // The trials of all float and of all int8 always take place.
   double loss(const Int8Recipe& recipe) {
     const auto known = losses_.find(recipe);
     if (known != losses_.end()) return known->second;
+    if (losses_.size() >= 2 && !has_time_for(1)) throw OutOfTime();
     return losses_.emplace(recipe, judges_.disagreement(recipe)).first->second;
   }
   bool fits(const Int8Recipe& recipe) { return loss(recipe) <= limit_; }
@@ -74,19 +132,36 @@ class RecipeSearch {
     return best;
   }
 
+  void store_weights_if_harmless(double most) {
+    Int8Recipe stored = uniform(0, Precision::kFloat);
+    for (size_t i = 0; i < count_; ++i) {
+      const Layer& layer = choices_.layers[i];
+      if (layer.positions > 0 && layer.weights >= kLeastStoredWeights)
+        stored.layers[i] = Precision::kInt8Weights;
+    }
+    if (loss(stored) <= most) spared_ = stored.layers;
+  }
+
   // Puts one stretch of layers in int8 at a time, which shows its harm with no other noise in the
   // way, and keeps halving the most harmful stretch.
-  void rank_layers(size_t method, double floor, size_t effort) {
+  void rank_layers(size_t method, double floor, size_t most_splits, size_t trials_to_spare) {
     const auto measure = [&](size_t begin, size_t end) {
       Int8Recipe recipe = uniform(method, Precision::kFloat);
       std::fill(recipe.layers.begin() + begin, recipe.layers.begin() + end, Precision::kInt8);
+      if (end - begin < count_) probes_.insert(recipe);
+      const bool rough = is_short() && end - begin < count_;
       // Disagreement grows about as the noise's deviation does, and it is variances that add up.
-      const double excess = std::max(loss(recipe) - floor, 1e-6);
+      const double found = rough ? judges_.rough_disagreement(recipe) : loss(recipe);
+      const double excess = std::max(found - floor, 1e-6);
       return Stretch{begin, end, excess * excess};
     };
     std::vector<Stretch> stretches = {measure(0, count_)};
-    const size_t splits = std::min<size_t>(count_ - 1, effort * std::bit_width(count_));
-    for (size_t split = 0; split < splits; ++split) {
+    for (size_t split = 0; split < most_splits; ++split) {
+      // A ranking is of no use without the time to choose by it.
+      if (!has_time_for(2 + std::min(2 * split, trials_to_spare))) {
+        hurried_ = true;
+        break;
+      }
       Stretch& worst = *std::ranges::max_element(
           stretches, {}, [](const Stretch& s) { return s.end - s.begin > 1 ? s.harm : -1; });
       const size_t middle = std::midpoint(worst.begin, worst.end);
@@ -109,7 +184,7 @@ class RecipeSearch {
   Int8Recipe shortest_prefix(size_t method) {
     const auto prefix = [&](size_t length) {
       Int8Recipe recipe = uniform(method, Precision::kInt8);
-      for (size_t i = 0; i < length; ++i) recipe.layers[ranking_[i]] = Precision::kFloat;
+      for (size_t i = 0; i < length; ++i) recipe.layers[ranking_[i]] = spared_[ranking_[i]];
       return recipe;
     };
     // Few layers usually do, so the bound grows from below before it is bisected.
@@ -150,7 +225,7 @@ class RecipeSearch {
   Int8Recipe without_needless(Int8Recipe recipe) {
     size_t trials = 0;
     for (size_t i = count_; i-- > 0 && trials < kMaxReturnTrials && fits(recipe);) {
-      if (recipe.layers[ranking_[i]] != Precision::kFloat) continue;
+      if (recipe.layers[ranking_[i]] == Precision::kInt8) continue;
       Int8Recipe leaner = recipe;
       leaner.layers[ranking_[i]] = Precision::kInt8;
       if (fits(leaner)) recipe = leaner;
@@ -169,7 +244,8 @@ class RecipeSearch {
       if (accurate.layers[layer] == Precision::kInt8 && tier_of(layer) > 0)
         tiers.insert(tier_of(layer));
     }
-    if (tiers.empty()) return accurate;
+    if (tiers.size() < 2) return accurate;
+    if (!has_time_for(2)) throw OutOfTime();
 
     Int8Recipe best = accurate;
     double fastest = judges_.slowdown(best);
@@ -184,27 +260,32 @@ class RecipeSearch {
       if (const double slowdown = judges_.slowdown(recipe); slowdown < fastest) {
         fastest = slowdown;
         best = recipe;
+      } else if (fastest < 1) {
+        break;
       }
     }
     return best;
   }
 
-  // Each fallback takes away half of the harm that the one before it had left.
+  // Each fallback takes away half of the harm that the one before it had left. The last also
+  // gives the layers that compute in float their exact weights.
   [[nodiscard]] std::vector<Int8Recipe> with_fallbacks(Int8Recipe recipe) const {
     std::vector<Int8Recipe> recipes = {recipe};
-    while (recipes.size() <= kMaxFallbacks) {
+    while (recipes.size() <= kMaxFallbacks && !ranking_.empty()) {
       double left = 0;
       for (size_t layer = 0; layer < count_; ++layer)
-        left += recipe.layers[layer] == Precision::kFloat ? 0 : harms_[layer];
+        left += recipe.layers[layer] == Precision::kInt8 ? harms_[layer] : 0;
       double removed = 0;
       for (const size_t layer : ranking_) {
-        if (recipe.layers[layer] == Precision::kFloat || removed >= left / 2) continue;
+        if (recipe.layers[layer] != Precision::kInt8 || removed >= left / 2) continue;
         Int8Recipe safer = recipe;
-        safer.layers[layer] = Precision::kFloat;
+        safer.layers[layer] = spared_[layer];
         if (!has_int8(safer)) continue;
         recipe = safer;
         removed += harms_[layer];
       }
+      if (recipes.size() == kMaxFallbacks)
+        std::ranges::replace(recipe.layers, Precision::kInt8Weights, Precision::kFloat);
       if (recipe == recipes.back()) break;
       recipes.push_back(recipe);
     }
@@ -216,7 +297,10 @@ class RecipeSearch {
   size_t count_;
   std::vector<double>
       costs_;  // Of leaving a layer in float: 1, and 1 for each average layer's size.
+  std::vector<Precision> spared_;  // What each layer becomes if it leaves int8.
   double limit_ = 0;
+  bool hurried_ = false;
+  std::set<Int8Recipe> probes_;  // Tried only to rank the layers.
   std::map<Int8Recipe, double> losses_;
   std::vector<double> harms_;
   std::vector<size_t> ranking_;  // The layers, most worth leaving in float first.

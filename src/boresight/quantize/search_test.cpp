@@ -1,10 +1,10 @@
 #include "boresight/quantize/search.h"
 
+#include <cmath>
 #include <map>
 
 #include "boresight/core/random.h"
 #include "boresight/core/testing.h"
-#include "boresight/quantize/agreement.h"
 
 namespace boresight::detail {
 namespace {
@@ -30,12 +30,21 @@ struct FakeNetwork {
       return std::min(ceiling, floor + sum * factors[recipe.method]);
     };
     choices.methods.resize(factors.size());
-    return search_recipes(choices, {judge, slowdown}, allowance);
+    Judges judges{judge, slowdown};
+    if (large)
+      judges.rough_disagreement = [&](Int8Recipe recipe) {
+        recipe.layers.push_back(Precision::kFloat);  // So that `asked` counts it apart.
+        return judge(recipe);
+      };
+    judges.trials_left = [&] { return most_trials - static_cast<double>(asked.size()); };
+    return search_recipes(choices, judges, allowance);
   }
 
   Choices choices;
   std::vector<double> harms;
   std::vector<double> factors = {1};  // Of each method.
+  bool large = false;
+  double most_trials = HUGE_VAL;
   double floor = 0;
   double ceiling = 1;
   std::function<double(const Int8Recipe&)> slowdown;
@@ -101,11 +110,11 @@ TEST(Search, KeepsTheLeastHarmfulLayerInInt8WhenNothingAgrees) {
   EXPECT_THAT(floats_of(FakeNetwork(1, {{0, 0.5}}).search(0.04)), IsEmpty());
 }
 
-TEST(Search, MovesTheLargestOutputsToFloatUntilItIsNoSlower) {
+TEST(Search, MovesTheLargestOutputsToFloatWhileThatIsFaster) {
   FakeNetwork network(6, {{3, 0.5}});
   for (size_t i = 0; i < 6; ++i) network.choices.layers[i].positions = 4096 >> (2 * (i / 2));
   network.slowdown = [](const Int8Recipe& r) {
-    return r.layers[0] == Precision::kInt8 ? 1.2 : 0.8;
+    return r.layers[0] == Precision::kInt8 ? 1.2 : r.layers[2] == Precision::kInt8 ? 0.8 : 0.9;
   };
   const SearchResult result = network.search(0.04);
   EXPECT_THAT(layers_in(Precision::kInt8Weights, result.candidates[0]), ElementsAre(0, 1));
@@ -135,7 +144,7 @@ TEST(Search, AgreesOnRandomNetworksAndEachFallbackIsSafer) {
 
     ASSERT_LE(candidates.size(), 1 + kMaxFallbacks);
     if (layers_in(Precision::kInt8, candidates[0]).size() > 1) {
-      EXPECT_LE(candidates[0].disagreement, 0.04);
+      EXPECT_LE(*candidates[0].disagreement, 0.04);
     }
     EXPECT_FALSE(layers_in(Precision::kInt8, candidates.back()).empty());
     for (size_t i = 1; i < candidates.size(); ++i) {
@@ -147,19 +156,45 @@ TEST(Search, AgreesOnRandomNetworksAndEachFallbackIsSafer) {
   }
 }
 
-TEST(Disagreement, CountsShiftsScoresClassesAndExtras) {
-  const Detection box{{0, 0, 10, 10}, 0.8F, 1};
-  const auto with = [&](const std::vector<Detection>& other) {
-    EXPECT_DOUBLE_EQ(disagreement({{box}}, {other}), disagreement({other}, {{box}}));
-    return disagreement({{box}}, {other});
-  };
-  EXPECT_EQ(with({box}), 0);
-  EXPECT_EQ(with({}), 1);
-  EXPECT_EQ(with({{{0, 0, 10, 10}, 0.8F, 2}}), 1);
-  EXPECT_NEAR(with({{{0, 0, 10, 9}, 0.8F, 1}}), 0.01, 1e-9);
-  EXPECT_NEAR(with({{{0, 0, 10, 10}, 0.4F, 1}}), 0.25, 1e-9);
-  EXPECT_NEAR(with({box, {{50, 50, 60, 60}, 0.8F, 1}}), 1.0 / 3, 1e-9);
-  EXPECT_EQ(disagreement({{}}, {{}}), 0);
+TEST(Search, StoresTheWeightsOfFloatLayersIn8BitsUnlessThatHarms) {
+  for (const double harm : {0.001, 0.5}) {
+    FakeNetwork network(8, {{2, 0.5}});
+    network.choices.layers.assign(8, {"layer", 5000, 1});
+    network.joint_harm = [&](const Int8Recipe& r) {
+      return r.layers[2] == Precision::kInt8Weights ? harm : 0;
+    };
+    const Precision expected = harm < 0.1 ? Precision::kInt8Weights : Precision::kFloat;
+    EXPECT_THAT(layers_in(expected, network.search(0.04).candidates[0]), ElementsAre(2));
+  }
+}
+
+TEST(Search, TheShortSearchFindsAHarmfulLayerInFewerTrials) {
+  FakeNetwork thorough(200, {{137, 0.2}});
+  FakeNetwork network = thorough;
+  network.large = true;
+  EXPECT_EQ(floats_of(network.search(0.04)), floats_of(thorough.search(0.04)));
+  EXPECT_LT(network.asked.size(), 0.7 * thorough.asked.size());
+}
+
+TEST(Search, KeepsToAnyNumberOfTrialsAndGivesTheBestSoFar) {
+  for (uint64_t seed = 0; seed < 200; ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    FakeNetwork network(random.between(2, 120));
+    for (double& harm : network.harms) harm = random.uniform(0, random.chance(0.05) ? 0.3 : 0.001);
+    network.large = random.chance(0.5);
+    FakeNetwork unhurried = network;
+    network.most_trials = random.between(2, 40);
+    const SearchResult result = network.search(0.04);
+    const SearchResult full = unhurried.search(0.04);
+
+    EXPECT_LE(network.asked.size(), network.most_trials);
+    EXPECT_FALSE(full.hurried);
+    EXPECT_FALSE(layers_in(Precision::kInt8, result.candidates[0]).empty());
+    if (!result.hurried) {
+      EXPECT_EQ(result.candidates[0].recipe, full.candidates[0].recipe);
+    }
+  }
 }
 
 }  // namespace

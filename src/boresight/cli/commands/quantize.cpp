@@ -24,6 +24,7 @@ int run_quantize(const Invocation& call) {
                           .scoring = scoring_settings_from(call)};
   options.calibration_images = call.integer("--calibration-images", options.calibration_images, 1);
   options.max_drop = call.number("--max-drop", options.max_drop);
+  options.time_limit = call.number("--time-limit", options.time_limit);
   if (options.model.empty()) fail("MODEL is empty; name an .onnx or .mnn file");
 
   const auto make = [&](const Target& target) {
@@ -36,6 +37,7 @@ int run_quantize(const Invocation& call) {
     return call.extensions.make_quantizer(target.backend, options.model, call.threads);
   };
   const QuantizeReport report = quantize(make, options);
+  print_notes(call, report.notes);
   print_warnings(call, report.warnings);
   call.out << (call.json ? report.to_json() + '\n' : report.table());
   if (report.passed) return kExitDone;
@@ -53,12 +55,13 @@ Command quantize_command() {
           {"MODEL", P::kRequired, "A float .onnx or .mnn file"},
           {"-o,--out", P::kRequired, "The int8 file to write", "FILE"},
           {"--calibrate", P::kRequired,
-           "Images like those in use, or a data.yaml for its train split", "DIR"},
+           "Images or a video like those in use, or a data.yaml for its train split", "PATH"},
           {"--calibration-images", P::kOptional, "How many of them to use (default: 50)", "N"},
           {"--gt", P::kOptional, "The ground truth of other images, to score the result on",
            "DATASET"},
           {"--images", P::kOptional, "Their folder, if its layout does not tell", "DIR"},
           {"--max-drop", P::kOptional, "The most AP to lose (default: 0.01)", "NUMBER"},
+          {"--time-limit", P::kOptional, "Cut the search short, to finish in this time", "SECONDS"},
           {"--backend", P::kOptional, "By default, told from the suffixes", "onnxruntime|mnn"},
           {"--device", P::kOptional, "cpu for onnxruntime, arm for mnn", "cpu|arm"},
           {"--allow-slower", P::kFlag, "Keep layers in int8 that this CPU runs faster in float"},
