@@ -30,3 +30,13 @@ def cli(*arguments, status=0):
 
 def cli_json(*arguments, status=0):
     return json.loads(cli(*arguments, "--json", status=status).stdout)
+
+
+def run_apart(cases, folder, without=None):
+    """Run a file of tests in a process of its own, which cannot import the package `without`."""
+    block = f"sys.modules[{without!r}] = None" if without else ""
+    code = f"import sys, pytest\n{block}\nsys.exit(pytest.main(sys.argv[1:]))"
+    options = ["-q", "-p", "no:cacheprovider", f"--basetemp={folder}"]
+    command = [sys.executable, "-c", code, ROOT / "tests" / cases, *options]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout + done.stderr

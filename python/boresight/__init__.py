@@ -1,6 +1,7 @@
 """Boresight scores, runs, feeds and ships vision models."""
 
 from boresight import _core
+from boresight._adapter import Adapter
 from boresight._analysis import (
     Comparison,
     Intervals,
@@ -58,6 +59,7 @@ __version__ = _core.version()
 
 __all__ = [
     "AccuracyLost",
+    "Adapter",
     "Checkpoint",
     "CheckpointStore",
     "ClipDataset",

@@ -1,6 +1,10 @@
-"""Files that other libraries are about to open."""
+"""Files that other libraries are about to open or write."""
 
+import contextlib
 import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
 
 from boresight._errors import FileError, MissingFile
 
@@ -15,3 +19,19 @@ def require_readable(path: str | os.PathLike[str], *, or_folder: bool = False) -
     except OSError as error:
         kind = MissingFile if isinstance(error, FileNotFoundError) else FileError
         raise kind(error.errno, f"{os.fspath(path)}: cannot open: {error.strerror}") from error
+
+
+@contextlib.contextmanager
+def replacing(out: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """A file that takes the place of `out` once it is whole."""
+    path = Path(out)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f"{path.name}.{os.getpid()}.tmp")
+    try:
+        with temporary.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)

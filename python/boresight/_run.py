@@ -128,6 +128,10 @@ class Run(_core.Run):
         """Begin from the newest sound checkpoint, if any. `with run:` calls this and `finish`."""
         with self._beginning():
             self.resumed = Checkpoint._wrap(self._resume())
+        if self.resumed and "paddle" in sys.modules and not (self.rank_state or self.inexact):
+            self.note_inexact(
+                "the checkpoint has no random state; save with boresight.paddle.save_state"
+            )
         return self.resumed
 
     def start(self, state: str = "") -> None:

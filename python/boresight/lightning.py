@@ -6,10 +6,9 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from boresight._run import Run
+from boresight._batch_contents import count_samples
 from boresight._saved.checkpoint import StrPath
-from boresight.torch._batch_contents import count_samples
-from boresight.torch._guest import Guest
+from boresight.torch._adapter import TorchAdapter
 
 
 def _callback_class() -> type:
@@ -31,7 +30,7 @@ else:
 __all__ = ["RunCallback"]
 
 
-class RunCallback(Callback):
+class RunCallback(TorchAdapter, Callback):
     """`options` are Run's. Each training batch is a step, and Lightning writes the checkpoints.
 
     With `evaluators` (an Evaluator or a dict of them), `validation_step` and `test_step` return
@@ -49,40 +48,31 @@ class RunCallback(Callback):
         category_ids: Sequence[int | str] | None = None,
         **options: Any,
     ) -> None:
-        self._folder, self._missing = folder, missing
-        self._guest = Guest(evaluators, category_ids, options)
+        super().__init__(evaluators, missing=missing, category_ids=category_ids, **options)
+        self._folder, self._saved_state = folder, ""
         best = options.get("best") or ()
         self._best = [best] if isinstance(best, str) else list(best)
-        self._in_epoch = False
         self._logged: set[str] = set()  # Our own scores, which Lightning hands back.
 
-    @property
-    def run(self) -> Run | None:
-        """The run, while the trainer is fitting."""
-        return self._guest.run
-
     def state_dict(self) -> dict[str, Any]:
-        return {"run": self._guest.state()}
+        return {"run": self.state()}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        self._guest.saved_state = state_dict["run"]
+        self._saved_state = state_dict["run"]
 
     def on_train_start(self, trainer: Any, pl_module: Any) -> None:
         epochs = max(0, trainer.max_epochs or 0)
         steps = max(0, trainer.max_steps) if trainer.accumulate_grad_batches == 1 else 0
-        resumed = self._guest.saved_state if trainer.ckpt_path else self._guest.state()
+        resumed = self._saved_state if trainer.ckpt_path else self.state()
         state = resumed if trainer.global_step else ""
-        run = self._guest.begin(self._folder, state, epochs=epochs, steps=steps)
-        if trainer.global_step and not state:
-            run.skip_to(trainer.current_epoch, trainer.global_step)
+        done = (trainer.current_epoch, trainer.global_step)
+        self.begin(self._folder, state, done=done, epochs=epochs, steps=steps)
 
     def on_train_batch_start(self, trainer: Any, pl_module: Any, *batch: Any) -> None:
         # Not in on_train_epoch_start, which a resume in the middle of an epoch may skip.
-        if self.run and not self._in_epoch:
-            batches = trainer.num_training_batches
-            self.run.begin_epoch(0 if batches == float("inf") else batches)
-            self._in_epoch = True
-        self._guest.begin_step()
+        batches = trainer.num_training_batches
+        self.begin_epoch(0 if batches == float("inf") else batches)
+        self.begin_step()
 
     def on_train_batch_end(
         self, trainer: Any, pl_module: Any, outputs: Any, batch: Any, batch_idx: int
@@ -91,21 +81,18 @@ class RunCallback(Callback):
             return
         if isinstance(outputs, Mapping) and "loss" in outputs and pl_module.automatic_optimization:
             outputs = {**outputs, "loss": outputs["loss"] * trainer.accumulate_grad_batches}
-        trainer.should_stop |= self._guest.step(self.run, outputs, batch, trainer.optimizers)
+        trainer.should_stop |= self._step_on(outputs, batch, trainer.optimizers)
         if trainer.is_last_batch or batch_idx + 1 == trainer.num_training_batches:
             self.on_train_epoch_end(trainer, pl_module)  # Before validation, as in any other loop.
 
     def on_train_epoch_end(self, trainer: Any, pl_module: Any) -> None:
-        if self.run and self._in_epoch:
-            self._in_epoch = False
-            trainer.should_stop |= self.run.end_epoch().stop
+        trainer.should_stop |= self.end_epoch()
 
     def on_train_end(self, trainer: Any, pl_module: Any) -> None:
-        self._guest.end()
+        self.end()
 
     def on_exception(self, trainer: Any, pl_module: Any, exception: BaseException) -> None:
-        self._in_epoch = False
-        self._guest.end(exception)
+        self.end(exception)
 
     def on_validation_start(self, trainer: Any, pl_module: Any) -> None:
         if not trainer.sanity_checking:
@@ -113,13 +100,13 @@ class RunCallback(Callback):
             dataset = getattr(loaders, "dataset", ())
             samples = len(dataset) if hasattr(dataset, "__len__") else 0
             is_test = trainer.state.fn != "fit"  # Only training's own evaluations pick the best.
-            self._guest.begin_evaluation(pl_module, samples, "test" if is_test else "eval")
+            self._begin_evaluation_of(pl_module, samples, "test" if is_test else "eval")
 
     def on_validation_batch_start(
         self, trainer: Any, pl_module: Any, batch: Any, batch_idx: int, dataloader_idx: int = 0
     ) -> None:
         if not trainer.sanity_checking:
-            self._guest.begin_step()
+            self.begin_step()
 
     def on_validation_batch_end(
         self,
@@ -131,14 +118,14 @@ class RunCallback(Callback):
         dataloader_idx: int = 0,
     ) -> None:
         if not trainer.sanity_checking:
-            self._guest.evaluation_step(outputs, batch, count_samples(batch) or 1)
+            self.evaluation_step(outputs, batch, count_samples(batch) or 1)
 
     def on_validation_epoch_end(self, trainer: Any, pl_module: Any) -> None:
         if trainer.sanity_checking:
             return
         limit = trainer.limit_test_batches if trainer.testing else trainer.limit_val_batches
         is_whole = isinstance(limit, float) and limit == 1
-        scores = self._guest.end_evaluation(self._missing if is_whole else "skip")
+        scores = self.end_evaluation(None if is_whole else "skip")
         chart = "test" if trainer.testing else "eval"
         # All ranks have the same scores, but Lightning warns unless they are reduced.
         named = {f"{chart}/{name}": value for name, value in scores.items()}
@@ -151,7 +138,7 @@ class RunCallback(Callback):
             return
         stage = "test" if trainer.testing else "val|valid|validation"
         word = rf"^{'test_' if trainer.testing else 'val'}|(^|[\W_])({stage})($|[\W_])"
-        self._guest.report(
+        stop = self.report(
             {
                 name: value
                 for name, value in trainer.callback_metrics.items()
@@ -162,8 +149,8 @@ class RunCallback(Callback):
                 and name not in self._logged
             }
         )
-        if self.run and trainer.state.fn == "fit":
-            trainer.should_stop |= self.run.due.stop
+        if trainer.state.fn == "fit":
+            trainer.should_stop |= stop
 
     on_test_start = on_validation_start
     on_test_batch_start = on_validation_batch_start

@@ -8,18 +8,14 @@ from mmengine.hooks import Hook
 from mmengine.registry import HOOKS
 from mmengine.runner import EpochBasedTrainLoop
 
-from boresight._core import Evaluator, Every
-from boresight._errors import Error
-from boresight._run import Run
+from boresight._core import Every
 from boresight._saved.checkpoint import StrPath
-from boresight.torch._guest import Guest
+from boresight.torch._adapter import TorchAdapter
 
 __all__ = ["BoresightHook"]
 
-_training: dict[Path, Guest] = {}
 
-
-class BoresightHook(Hook):
+class BoresightHook(TorchAdapter, Hook):
     """`options` are Run's, and `folder` is by default WORK_DIR/boresight. Each iteration is a step,
     and MMEngine writes the checkpoints.
 
@@ -41,16 +37,10 @@ class BoresightHook(Hook):
         missing: str = "error",
         **options: Any,
     ) -> None:
-        is_path = isinstance(evaluators, str | Path)
-        self._guest = Guest(Evaluator(evaluators) if is_path else evaluators, category_ids, options)
+        super().__init__(evaluators, missing=missing, category_ids=category_ids, **options)
         self._convert = None if evaluators is None else convert or self._detections_of
-        self._folder, self._category_ids, self._missing = folder, category_ids, missing
+        self._folder, self._saved_state = folder, ""
         self._just_resumed = False
-
-    @property
-    def run(self) -> Run | None:
-        """The run, while the runner is training."""
-        return self._guest.run
 
     def _detections_of(self, sample: Any) -> Any:
         if not hasattr(sample, "pred_instances"):
@@ -63,10 +53,10 @@ class BoresightHook(Hook):
         return {"image_id": sample.img_id, **boxes, **masks}
 
     def before_save_checkpoint(self, runner: Any, checkpoint: dict[str, Any]) -> None:
-        checkpoint["boresight"] = self._guest.state()
+        checkpoint["boresight"] = self.state()
 
     def after_load_checkpoint(self, runner: Any, checkpoint: dict[str, Any]) -> None:
-        self._guest.saved_state = checkpoint.get("boresight", "")
+        self._saved_state = checkpoint.get("boresight", "")
 
     def before_train(self, runner: Any) -> None:
         self._by_epoch = isinstance(runner.train_loop, EpochBasedTrainLoop)
@@ -74,15 +64,9 @@ class BoresightHook(Hook):
             ("epochs", runner.max_epochs) if self._by_epoch else ("steps", runner.max_iters)
         )
         every = Every(**{unit: runner.train_loop.val_interval} if runner.val_loop else {})
-        state = self._guest.saved_state if runner.iter else ""  # `load_from` is no resume.
+        state = self._saved_state if runner.iter else ""  # `load_from` is no resume.
         folder = self._folder or Path(runner.work_dir) / "boresight"
-        # MMEngine tells no hook of an exception, so a runner that failed still holds its folder.
-        if earlier := _training.get(Path(folder).resolve()):
-            earlier.end(Error("another runner has taken this folder over"))
-        run = self._guest.begin(folder, state, evaluate=every, **{unit: limit})
-        _training[Path(folder).resolve()] = self._guest
-        if runner.iter and not state:
-            run.skip_to(runner.epoch, runner.iter)
+        self.begin(folder, state, done=(runner.epoch, runner.iter), evaluate=every, **{unit: limit})
         self._just_resumed = bool(state)
 
     def _catch_up(self, runner: Any) -> None:
@@ -97,11 +81,10 @@ class BoresightHook(Hook):
 
     def before_train_epoch(self, runner: Any) -> None:
         self._catch_up(runner)
-        if self.run:
-            self.run.begin_epoch(len(runner.train_dataloader) if self._by_epoch else 0)
+        self.begin_epoch(len(runner.train_dataloader) if self._by_epoch else 0)
 
     def before_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None) -> None:
-        self._guest.begin_step()
+        self.begin_step()
 
     def after_train_iter(
         self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None
@@ -110,41 +93,36 @@ class BoresightHook(Hook):
             wrapper = runner.optim_wrapper  # It may hold several, by name.
             wrappers = wrapper.values() if hasattr(wrapper, "values") else [wrapper]
             optimizers = [one.optimizer for one in wrappers]
-            self._heed(runner, self._guest.step(self.run, outputs, data_batch, optimizers))
+            self._heed(runner, self._step_on(outputs, data_batch, optimizers))
 
     def after_train_epoch(self, runner: Any) -> None:
-        if self.run:
-            self._heed(runner, self.run.end_epoch().stop)
+        self._heed(runner, self.end_epoch())
 
     def after_train(self, runner: Any) -> None:
         self._catch_up(runner)
-        if self.run:
-            _training.pop(self.run.folder.resolve(), None)
-        self._guest.end()
+        self.end()
 
     def before_val_epoch(self, runner: Any) -> None:
         mode = "eval" if self.run else "test"  # Only training's own evaluations pick the best.
-        self._guest.begin_evaluation(runner.model, len(runner.val_dataloader.dataset), mode)
+        self._begin_evaluation_of(runner.model, len(runner.val_dataloader.dataset), mode)
 
     def before_test_epoch(self, runner: Any) -> None:
-        self._guest.begin_evaluation(runner.model, len(runner.test_dataloader.dataset), "test")
+        self._begin_evaluation_of(runner.model, len(runner.test_dataloader.dataset), "test")
 
     def before_val_iter(self, runner: Any, batch_idx: int, data_batch: Any = None) -> None:
-        self._guest.begin_step()
+        self.begin_step()
 
     def after_val_iter(
         self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None
     ) -> None:
         predictions = list(map(self._convert, outputs)) if self._convert else None
-        self._guest.evaluation_step(predictions, data_batch, len(outputs))
+        self.evaluation_step(predictions, data_batch, len(outputs))
 
     def after_val_epoch(self, runner: Any, metrics: dict[str, Any] | None = None) -> None:
-        scores = self._guest.end_evaluation(self._missing)
-        self._guest.report(metrics or {})
+        scores = self.end_evaluation()
+        self._heed(runner, self.report(metrics or {}))
         if metrics is not None:
             metrics.update(scores)
-        if self.run:
-            self._heed(runner, self.run.due.stop)
 
     before_test_iter = before_val_iter
     after_test_iter = after_val_iter

@@ -121,7 +121,8 @@ def write_dataset(folder, kind):
     (folder / "data.yaml").write_text(json.dumps(data))
 
 
-def train_and_validate(ultralytics, folder, kind):
+def tiny_job(ultralytics, folder, kind):
+    """A model, the arguments for both `train` and `val`, and those for `train` alone."""
     write_dataset(folder, kind)
     head = {
         "bbox": ["Detect", ["nc"]],
@@ -144,11 +145,16 @@ def train_and_validate(ultralytics, folder, kind):
         "lr0": 0.01,
         "warmup_epochs": 0,
     }
-    model.train(**common, **plain, **steps, amp=False, val=False, pretrained=False, name="train")
+    return model, common, plain | steps | {"amp": False, "pretrained": False, "name": "train"}
+
+
+def train_and_validate(ultralytics, folder, kind):
+    model, common, training = tiny_job(ultralytics, folder, kind)
+    model.train(**common, **training, val=False)
 
     seen = []
 
-    class Listener(model.task_map[task]["validator"]):
+    class Listener(model.task_map[model.task]["validator"]):
         def _process_batch(self, preds, batch):
             columns = {"cls": "category_ids", "conf": "scores", "keypoints": "keypoints"}
             columns |= {"bboxes": "rotated_boxes" if kind == "obb" else "boxes_xyxy"}

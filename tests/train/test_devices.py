@@ -13,10 +13,11 @@ import boresight.torch
 import pytest
 import torch
 import torch.distributed as dist
+from boresight._batch_contents import count_samples
 from boresight._saved import tensors
 from boresight.torch import _distributed
-from boresight.torch._batch_contents import count_samples, to_device
 from boresight.torch._random import random_state, set_random_state
+from boresight.torch._to_device import to_device
 from train import toy
 from train.ranks import free_port, launch, values_on
 

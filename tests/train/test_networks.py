@@ -8,8 +8,8 @@ from types import SimpleNamespace
 import boresight.torch
 import pytest
 import torch
+from boresight._batch_contents import count_samples
 from boresight.torch import Batches, Ema, fit
-from boresight.torch._batch_contents import count_samples
 from torch import nn
 from torch.optim import SGD, AdamW, lr_scheduler
 from torch.utils.data import DataLoader, Dataset, Subset, get_worker_info

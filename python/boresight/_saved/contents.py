@@ -11,6 +11,7 @@ from boresight import _core
 from boresight._errors import InvalidInput, MissingFile
 from boresight._saved.checkpoint import Checkpoint, StrPath
 from boresight._saved.newest import newest_file
+from boresight._saved.pdparams import PADDLE_SUFFIXES, read_pdparams
 from boresight._saved.pth import read_pth
 from boresight._saved.tensors import StoredTensor
 
@@ -50,6 +51,8 @@ def read_saved(source: StrPath | Checkpoint, which: str = "latest") -> tuple[Any
         return read_saved(newest_file(path, which) or Checkpoint(path, which))
     if not path.exists():
         raise MissingFile(errno.ENOENT, f"{path}: there is no such checkpoint")
+    if path.suffix in PADDLE_SUFFIXES:
+        return read_pdparams(path), str(path)
     with path.open("rb") as file:
         head = file.read(9)
     # A header's length has 27 bits, which tells it from a zip file or a pickle.
@@ -132,9 +135,10 @@ class CheckpointContents:
 
 
 def inspect_checkpoint(source: StrPath | Checkpoint, which: str = "latest") -> CheckpointContents:
-    """The keys, shapes and plain values of one of our checkpoints, a safetensors or a .pth file.
+    """The keys, shapes and plain values of one of our checkpoints, or of a safetensors, PyTorch or
+    Paddle file.
 
-    Needs neither a model nor PyTorch, and runs none of the file's code.
+    Needs neither a model nor a framework, and runs none of the file's code.
     """
     contents = CheckpointContents({}, {})
 

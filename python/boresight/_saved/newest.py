@@ -6,7 +6,7 @@ from pathlib import Path
 from boresight import _core
 from boresight._errors import InvalidInput
 
-_SUFFIXES = (".pth", ".pt", ".ckpt", ".pth.tar", ".safetensors")
+_SUFFIXES = (".pth", ".pt", ".ckpt", ".pth.tar", ".safetensors", ".pdparams")
 _COUNTER = re.compile(r"(iter(?:ation)?|step|epoch)[-_=]?(\d+)")
 
 

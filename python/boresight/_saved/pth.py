@@ -18,7 +18,7 @@ _LEGACY_MAGIC = 0x1950A86A20F9469CFC6C
 
 
 @contextlib.contextmanager
-def _blamed_on(path: Path) -> Iterator[None]:
+def blamed_on(path: Path, framework: str = "PyTorch") -> Iterator[None]:
     """Whatever shape a malformed file's values have, using them fails in one of these ways."""
     try:
         yield
@@ -28,17 +28,21 @@ def _blamed_on(path: Path) -> Iterator[None]:
     ) as error:
         reason = str(error) if type(error) in (ValueError, zipfile.BadZipFile) else repr(error)
         raise InvalidInput(
-            f"{path}: cannot be read as a PyTorch file: {reason[:200]}. "
+            f"{path}: cannot be read as a {framework} file: {reason[:200]}. "
             "If it is one, it is damaged or cut short; copy or download it again."
         ) from error
 
 
+def refuse_lfs_pointer(head: bytes) -> None:
+    if head.startswith(b"version https://git-lfs"):
+        raise ValueError("it is a Git LFS pointer; run `git lfs pull`")
+
+
 def read_pth(path: Path) -> Any:
     """The saved object as plain data, with a StoredTensor for each tensor."""
-    with path.open("rb") as file, _blamed_on(path):
+    with path.open("rb") as file, blamed_on(path):
         head = file.read(512)
-        if head.startswith(b"version https://git-lfs"):
-            raise ValueError("it is a Git LFS pointer; run `git lfs pull`")
+        refuse_lfs_pointer(head)
         if head[257:262] == b"ustar":
             raise ValueError("it is in the tar format of PyTorch 0.1; save it with a later one")
         if head.startswith(b"PK"):
@@ -47,7 +51,7 @@ def read_pth(path: Path) -> Any:
 
 
 def _interpret(reader: Reader, saved: Any, storage: Callable[[str, int], Any]) -> Any:
-    return Interpreter(storage, 1_000_000 + 20 * reader.operations).plain(saved)
+    return Interpreter(storage, reader.operations).plain(saved)
 
 
 def _read_zip(path: Path) -> Any:
@@ -71,7 +75,7 @@ def _read_zip(path: Path) -> Any:
             raise ValueError(f"the storage {key!r} has the wrong size")
 
         def read() -> bytes:
-            with _blamed_on(path):
+            with blamed_on(path):
                 if len(data := member(f"data/{key}")) != size:
                     raise ValueError(f"the storage {key!r} is cut short")
                 return data
@@ -87,7 +91,7 @@ def _read_zip(path: Path) -> Any:
 def _read_legacy(data: mmap.mmap) -> Any:
     reader = Reader(data)
     if reader.read() != _LEGACY_MAGIC:
-        raise ValueError("it is a pickle that torch.save did not write")
+        raise ValueError("it is a pickle that torch.save did not write (Paddle's end in .pdparams)")
     _, system, saved, keys = (reader.read() for _ in range(4))
     if ("little_endian", False) in system.pairs:
         raise ValueError("it was saved on a big-endian machine")

@@ -41,11 +41,12 @@ def storage_of(persistent_id: Any) -> tuple[str, str, int]:
 
 
 class Interpreter:
-    """`storage(key, size)` checks that the file has such a storage, and returns its reader."""
+    """`storage(key, size)` checks that the file has such a storage, and returns its reader.
+    `operations` is the pickle's length in opcodes, which bounds the result's size."""
 
-    def __init__(self, storage: Callable[[str, int], Callable[[], Any]], budget: int) -> None:
+    def __init__(self, storage: Callable[[str, int], Callable[[], Any]], operations: int) -> None:
         self._storage = storage
-        self._budget = budget
+        self._budget = 1_000_000 + 20 * operations
         self._seen: dict[int, tuple[Any, int]] = {}
         self._size = 0
 

@@ -78,7 +78,21 @@ class StoredTensor:
             return tensor.contiguous(memory_format=layout)
         return tensor
 
+    def paddle(self) -> Any:
+        """A copy, on the CPU."""
+        import paddle
+
+        if self.dtype.startswith("float8") or self.dtype in ("uint16", "uint32", "uint64"):
+            raise InvalidInput(f"a tensor of {self.dtype} cannot be given to Paddle")
+        return paddle.to_tensor(self._as_paddle_stores_it(), place=paddle.CPUPlace())
+
+    def _as_paddle_stores_it(self) -> NDArray[Any]:
+        """In Paddle's arrays and files, uint16 means bfloat16."""
+        return np.array(self._bits(), order="C") if self.dtype == "bfloat16" else self.numpy()
+
     def _restored(self) -> Any:
+        if self._kind == "paddle":
+            return self.paddle()
         if self._kind == "scalar":
             return self.numpy()[()]
         return self.numpy() if self._kind == "array" else self.torch()
@@ -90,9 +104,13 @@ def _bytes_in(dense: Any) -> Any:
     return dense.as_strided((dense.numel(),), (1,)).view(sys.modules["torch"].uint8).numpy()
 
 
+def _is_of(framework: str, value: Any) -> bool:
+    return isinstance(value, getattr(sys.modules.get(framework), "Tensor", ()))
+
+
 def is_tensor(value: Any) -> bool:
-    torch = sys.modules.get("torch")
-    return isinstance(value, np.ndarray | np.generic) or bool(torch and torch.is_tensor(value))
+    is_array = isinstance(value, np.ndarray | np.generic)
+    return is_array or _is_of("torch", value) or _is_of("paddle", value)
 
 
 def kind_of(value: Any, where: str) -> str:
@@ -101,6 +119,10 @@ def kind_of(value: Any, where: str) -> str:
         raise InvalidInput(f"{where} is of type {_dtype_of(value)}, which safetensors cannot hold")
     if isinstance(value, np.ndarray | np.generic):
         return "array" if isinstance(value, np.ndarray) else "scalar"
+    if _is_of("paddle", value):
+        if not value.is_dense() or value.is_dist():
+            raise InvalidInput(f"{where} is sparse or sharded; save a dense copy")
+        return "paddle"
     torch = sys.modules["torch"]
     if hasattr(value, "device_mesh"):
         raise InvalidInput(
@@ -115,7 +137,9 @@ def kind_of(value: Any, where: str) -> str:
 
 
 def _dtype_of(value: Any) -> str:
-    return str(getattr(value.dtype, "name", value.dtype)).removeprefix("torch.")
+    return (
+        value.dtype.name if isinstance(value.dtype, np.dtype) else str(value.dtype).split(".")[-1]
+    )
 
 
 def _is_on_host(tensor: Any) -> bool:
@@ -128,6 +152,9 @@ def pack(name: str, value: Any) -> Outgoing:
     if isinstance(value, np.ndarray | np.generic):
         data = np.ascontiguousarray(value, dtype).reshape(-1).view(np.uint8)
         return name, DTYPES[dtype][0], shape, data, False
+    if _is_of("paddle", value):
+        data = np.ascontiguousarray(value.numpy()).reshape(-1).view(np.uint8)  # A copy.
+        return name, DTYPES[dtype][0], shape, data, True
     if _is_on_host(value):
         dense = value.detach().resolve_conj().resolve_neg().contiguous()
     else:

@@ -2,13 +2,12 @@
 
 import contextlib
 import copy
-import math
 from collections.abc import Iterator, Mapping
-from typing import Any, Self
+from typing import Any
 
 import torch
 
-from boresight._core import mean_teacher_decay
+from boresight._ema import BaseEma
 from boresight._errors import InvalidInput
 from boresight.torch._modules import plain_state, unwrap
 from boresight.torch._sharded import fsdp_modules, is_spread, placed_like, reshard, whole
@@ -24,7 +23,7 @@ def _is_coarse(tensor: Any) -> bool:
     return bool(tensor.is_floating_point() and tensor.element_size() < 4)
 
 
-class Ema:
+class Ema(BaseEma):
     """`module` is the averaged copy of `model`.
 
     After n updates the decay is `decay * (1 - exp(-n / warmup))`, or with no `warmup`, `decay`.
@@ -32,31 +31,16 @@ class Ema:
     """
 
     def __init__(self, model: Any, decay: float = 0.9998, warmup: float = 2000) -> None:
-        if not (0 <= decay <= 1 and warmup >= 0):
-            raise InvalidInput(f"decay is {decay} and warmup {warmup}; give 0 to 1, and 0 up")
+        super().__init__(model, decay, warmup)
         self._source = unwrap(model)
         if fsdp_modules(self._source):
             raise InvalidInput("a sharded model cannot be copied; make the Ema before fully_shard")
         self.module = copy.deepcopy(self._source).eval().requires_grad_(False)
-        self.decay, self.warmup, self.updates = decay, warmup, 0
-        self._is_mean_teacher = False
         self._fine: dict[int, Any] = {}  # The float32 averages, by their place in _tensors.
-
-    @classmethod
-    def mean_teacher(cls, model: Any, decay: float = 0.99) -> Self:
-        """An Ema whose decay after t earlier updates is `min(1 - 1 / (t + 1), decay)`."""
-        teacher = cls(model, decay, warmup=0)
-        teacher._is_mean_teacher = True
-        return teacher
 
     def update(self, model: Any = None) -> None:
         """Move towards `model`: by default, the one that this was made from."""
-        if self._is_mean_teacher:
-            decay = mean_teacher_decay(self.updates, self.decay)
-        else:
-            ramp = 1 - math.exp(-(self.updates + 1) / self.warmup) if self.warmup else 1
-            decay = self.decay * ramp
-        self.updates += 1
+        decay = self._next_decay()
         for place, (mine, theirs) in enumerate(self._pairs(model)):
             theirs = placed_like(theirs if is_spread(mine) else whole(theirs), mine)
             if not mine.is_floating_point() or decay == 0:

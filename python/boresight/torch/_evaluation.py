@@ -2,47 +2,20 @@
 
 import contextlib
 import itertools
-import json
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from typing import Any
 
 from torch.utils.data import SequentialSampler
 
 from boresight._communicator import Communicator
 from boresight._errors import InvalidInput
+from boresight._predictions import add_predictions, by_name, compute
 from boresight._run import Run
-from boresight.torch._batch_contents import to_device
 from boresight.torch._batches import Batches
 from boresight.torch._modules import copy_from_first_rank, device_of, evaluating, unwrap
-from boresight.torch._predictions import add_predictions, by_name
 from boresight.torch._random import random_state_kept
 from boresight.torch._sharded import is_sharded
-
-
-def merge_ranks(evaluators: Any, communicator: Any) -> None:
-    """Give an Evaluator, or each in a dict, what all ranks have matched, in one gather."""
-    if communicator.size == 1:
-        return
-    named = by_name(evaluators)
-    states = {name: evaluator.to_bytes() for name, evaluator in named.items()}
-    index = json.dumps({name: len(state) for name, state in states.items()}).encode()
-    for rank, message in enumerate(
-        communicator.all_gather(b"".join([index, b"\n", *states.values()]))
-    ):
-        start = message.index(b"\n") + 1
-        sizes = json.loads(message[:start])
-        if sizes.keys() != named.keys():
-            raise InvalidInput(f"rank {rank} evaluates {list(sizes)}, not {list(named)}")
-        for name, size in sizes.items():
-            if rank != communicator.rank:
-                named[name].merge(message[start : start + size])
-            start += size
-
-
-def compute(evaluators: Any, communicator: Any, missing: str) -> Any:
-    merge_ranks(evaluators, communicator)
-    scores = {name: one.compute(missing=missing) for name, one in by_name(evaluators).items()}
-    return scores if isinstance(evaluators, Mapping) else scores[""]
+from boresight.torch._to_device import to_device
 
 
 class Evaluation:

@@ -2,23 +2,17 @@
 
 import base64
 import contextlib
-import hashlib
-import random
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import numpy as np
 import torch
 
-
-def derive_seed(*keys: object) -> int:
-    return int.from_bytes(hashlib.blake2b(repr(keys).encode(), digest_size=8).digest(), "little")
+from boresight import _random
 
 
 def seed_host(seed: int) -> None:
     """Seed the three generators on the CPU, each to a stream of its own."""
-    random.seed(seed)
-    np.random.seed(seed >> 32)
+    _random.seed(seed)
     torch.default_generator.manual_seed(seed)
 
 
@@ -31,14 +25,13 @@ def _generator_module(device: Any) -> Any:
 @contextlib.contextmanager
 def random_state_kept(device: Any = None) -> Iterator[None]:
     """Whatever is drawn in this scope, on the CPU or on `device`, leaves no trace."""
-    python, numpy, host = random.getstate(), np.random.get_state(False), torch.get_rng_state()
+    host = torch.get_rng_state()
     module = _generator_module(device)
     accelerator = module.get_rng_state(device) if module else None
     try:
-        yield
+        with _random.kept():
+            yield
     finally:
-        random.setstate(python)
-        np.random.set_state(numpy)
         torch.set_rng_state(host)
         if module:
             module.set_rng_state(accelerator, device)
@@ -54,14 +47,8 @@ def random_state(devices: Sequence[Any] = ()) -> dict[str, Any]:
     def text(state: Any) -> str:
         return base64.b64encode(state.numpy().tobytes()).decode()
 
-    def plain(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: plain(item) for key, item in value.items()}
-        return value.tolist() if isinstance(value, np.ndarray) else value
-
     return {
-        "python": random.getstate(),
-        "numpy": plain(np.random.get_state(legacy=False)),
+        **_random.state(),
         "torch": text(torch.get_rng_state()),
         "cuda": text(torch.cuda.get_rng_state()) if torch.cuda.is_initialized() else None,
         "devices": [
@@ -75,9 +62,7 @@ def set_random_state(state: dict[str, Any], devices: Sequence[Any] = ()) -> None
     def tensor(text: str) -> Any:
         return torch.frombuffer(bytearray(base64.b64decode(text)), dtype=torch.uint8)
 
-    version, words, gaussian = state["python"]
-    random.setstate((version, tuple(words), gaussian))
-    np.random.set_state(state["numpy"])
+    _random.set_state(state)
     torch.set_rng_state(tensor(state["torch"]))
     if state["cuda"] and torch.cuda.is_available():
         torch.cuda.set_rng_state(tensor(state["cuda"]))

@@ -1,6 +1,5 @@
 """Saving and restoring all that an exact resume needs."""
 
-import contextlib
 import json
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import torch
 
 from boresight._core import Due
-from boresight._errors import InvalidInput
+from boresight._resume import first_rank_state, fitting, note_on_all_ranks, restore_rank
 from boresight._run import Run
 from boresight._saved.checkpoint import Checkpoint
 from boresight._saved.tree import describe_part
@@ -122,32 +121,17 @@ def restore_state(run: Run, parts: Mapping[str, Any], batches: Batches | None = 
     reasons = list(_load_parts(checkpoint, parts))
     if run.rank_state:
         own = json.loads(run.rank_state)
-        if batches is not None and own["data"] and (reason := batches._restore(own["data"])):
-            reasons.append(reason)
-        for name, now in _arithmetic().items():
-            if (before := own["arithmetic"][name]) != now:
-                reasons.append(f"{name} changed from {before} to {now}")
+        reasons += restore_rank(own, batches, _arithmetic())
         set_random_state(own["random"], _devices(parts))
     elif not run.inexact:  # Otherwise it is a new rank, which has been reported.
         reasons.append("the checkpoint has no random state")
-    for gathered in run.communicator.all_gather(json.dumps(reasons).encode()):
-        for reason in json.loads(gathered):
-            run.note_inexact(reason)
+    note_on_all_ranks(run, reasons)
     return True
-
-
-@contextlib.contextmanager
-def _fitting(checkpoint: Checkpoint, name: str) -> Iterator[None]:
-    try:
-        yield
-    except (ValueError, KeyError) as error:
-        raise InvalidInput(f"{checkpoint.path}: the part {name!r} does not fit: {error}") from error
 
 
 def _load_parts(checkpoint: Checkpoint, parts: Mapping[str, Any]) -> Iterator[str]:
     """Yields each reason why the resume is not exact."""
-    first_rank = checkpoint._stored("ranks")["0"].numpy().tobytes()  # A new rank has no state.
-    settings = json.loads(first_rank or "{}").get("settings", {})
+    settings = first_rank_state(checkpoint).get("settings", {})
     attached = {name: schedulers_of(one, parts) for name, one in parts.items() if is_optimizer(one)}
     for name, part in parts.items():
         if isinstance(part, torch.nn.Module):
@@ -155,13 +139,13 @@ def _load_parts(checkpoint: Checkpoint, parts: Mapping[str, Any]) -> Iterator[st
             yield from _doubts_about(part)
         elif name in attached:
             state, saved = checkpoint.load(name), {k: checkpoint.load(k) for k in attached[name]}
-            with _fitting(checkpoint, name):
+            with fitting(checkpoint, name):
                 news = restore_optimizer(part, attached[name], state, saved, settings.get(name))
             if news:
                 yield f"in {name!r}, {news}"
         elif hasattr(part, "load_state_dict") and not any(name in one for one in attached.values()):
             state = checkpoint.load(name)
-            with _fitting(checkpoint, name):
+            with fitting(checkpoint, name):
                 part.load_state_dict(state)
 
 

@@ -9,10 +9,10 @@ import torch
 
 from boresight._errors import InvalidInput
 from boresight._run import Run
-from boresight.torch._batch_contents import to_device
 from boresight.torch._distributed import is_distributed
 from boresight.torch._modules import data_parallel, device_of, find_ddp
 from boresight.torch._sharded import is_sharded, is_spread, parameters_of, whole
+from boresight.torch._to_device import to_device
 
 
 class _Companions(torch.nn.Module):

@@ -1,12 +1,13 @@
-"""What a `predict` function may return, into evaluators."""
+"""What a `predict` function may return, into evaluators, and from all ranks' into scores."""
 
+import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from boresight._batch_contents import fields_of
 from boresight._core import Detections
 from boresight._errors import InvalidInput
 from boresight._mmdet import from_mmdet
-from boresight.torch._batch_contents import fields_of
 
 _ID_KEYS = ("image_id", "image_ids", "img_id", "img_ids", "ids")
 _ADD_KEYS = {"image_id", "sample_ids", "joints"}
@@ -77,3 +78,29 @@ def _image_ids(batch: Any, count: int) -> list[Any] | None:
     if len(items) == count and all(id_in(item) is not None for item in items):
         return list(map(id_in, items))
     return next((ids for item in items if (ids := _image_ids(item, count)) is not None), None)
+
+
+def merge_ranks(evaluators: Any, communicator: Any) -> None:
+    """Give an Evaluator, or each in a dict, what all ranks have matched, in one gather."""
+    if communicator.size == 1:
+        return
+    named = by_name(evaluators)
+    states = {name: evaluator.to_bytes() for name, evaluator in named.items()}
+    index = json.dumps({name: len(state) for name, state in states.items()}).encode()
+    for rank, message in enumerate(
+        communicator.all_gather(b"".join([index, b"\n", *states.values()]))
+    ):
+        start = message.index(b"\n") + 1
+        sizes = json.loads(message[:start])
+        if sizes.keys() != named.keys():
+            raise InvalidInput(f"rank {rank} evaluates {list(sizes)}, not {list(named)}")
+        for name, size in sizes.items():
+            if rank != communicator.rank:
+                named[name].merge(message[start : start + size])
+            start += size
+
+
+def compute(evaluators: Any, communicator: Any, missing: str) -> Any:
+    merge_ranks(evaluators, communicator)
+    scores = {name: one.compute(missing=missing) for name, one in by_name(evaluators).items()}
+    return scores if isinstance(evaluators, Mapping) else scores[""]

@@ -1,14 +1,13 @@
-"""Looking inside a batch of any structure: counting its samples, and moving it to a device."""
+"""Looking inside a batch of any structure, from any framework: its fields and its samples."""
 
-import contextlib
-import copy
 import dataclasses
-from collections.abc import Mapping, MutableMapping
+from collections.abc import Mapping
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
-import torch
+
+from boresight._saved.tensors import is_tensor
 
 
 def fields_of(batch: Any) -> dict[Any, Any] | None:
@@ -21,48 +20,8 @@ def fields_of(batch: Any) -> dict[Any, Any] | None:
     return dict(vars(batch)) if isinstance(batch, SimpleNamespace) else None
 
 
-def to_device(batch: Any, device: Any) -> Any:
-    """A copy of `batch`, of the same types, with its tensors moved."""
-    if device.type == "cpu":
-        return batch
-    if torch.is_tensor(batch):
-        return batch.to(device, non_blocking=True)
-    # Asked of the class, since a dict with attributes may claim to have any.
-    if callable(getattr(type(batch), "to", None)):
-        return batch.to(device)
-    if isinstance(batch, list | tuple):
-        items = [to_device(item, device) for item in batch]
-        return getattr(type(batch), "_make", type(batch))(items)
-    fields = fields_of(batch)
-    if fields is None:
-        return batch
-    moved = {key: to_device(item, device) for key, item in fields.items()}
-    if isinstance(batch, Mapping) and not isinstance(batch, MutableMapping):
-        with contextlib.suppress(TypeError):
-            return type(batch)(moved)  # type: ignore[call-arg]
-        return moved
-    clone = _shallow_copy(batch)
-    for key, item in moved.items():
-        if not isinstance(clone, MutableMapping):
-            object.__setattr__(clone, key, item)  # The dataclass may be frozen.
-            continue
-        clone[key] = item
-        if key in getattr(clone, "__dict__", ()):
-            vars(clone)[key] = item
-    return clone
-
-
-def _shallow_copy(batch: Any) -> Any:
-    clone = copy.copy(batch)
-    if isinstance(batch, Mapping) and not isinstance(batch, dict):
-        # Such a mapping keeps its items in a dict, which the copy must not share.
-        attributes = getattr(clone, "__dict__", {})
-        attributes.update({k: dict(one) for k, one in attributes.items() if type(one) is dict})
-    return clone
-
-
 def _is_array(value: Any) -> bool:
-    return isinstance(value, np.ndarray) or bool(torch.is_tensor(value))
+    return is_tensor(value) and not isinstance(value, np.generic)
 
 
 def _items_of(batch: Any) -> list[Any]:
@@ -72,7 +31,7 @@ def _items_of(batch: Any) -> list[Any]:
 def _first_of_stacked(batch: Any) -> Any:
     """If `batch` is an array, or fields that are arrays of one length, the first array."""
     arrays = [batch] if _is_array(batch) else list(filter(_is_array, _items_of(batch)))
-    lengths = {array.shape[:1] for array in arrays}
+    lengths = {tuple(array.shape[:1]) for array in arrays}
     return arrays[0] if len(lengths) == 1 and arrays[0].ndim else None
 
 

@@ -7,8 +7,6 @@ import threading
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from torch.utils.data import DataLoader
-
 _STOP_SIGNALS = {signal.SIGTERM, signal.SIGINT, signal.SIGUSR1}
 
 
@@ -28,7 +26,7 @@ def _start_worker(trainer: int, users_function: Any, worker: int) -> None:
 
 def iterate(loader: Iterable[Any]) -> Iterator[Any]:
     """`iter(loader)`. A worker's death would raise in the trainer before it could save."""
-    has_workers = isinstance(loader, DataLoader) and loader.num_workers > 0
+    has_workers = hasattr(loader, "worker_init_fn") and getattr(loader, "num_workers", 0) > 0
     if not has_workers or not hasattr(signal, "sigwaitinfo"):
         return iter(loader)
     data: Any = loader
