@@ -36,6 +36,7 @@ from boresight._core import (
 from boresight._detector import Detector
 from boresight._distance import signed_distance
 from boresight._errors import Error, FileError, InvalidInput
+from boresight._images import ImageDataset
 from boresight._loader import Loader
 from boresight._matches import Matches, matches
 from boresight._mmdet import from_mmdet
@@ -77,6 +78,7 @@ __all__ = [
     "Every",
     "FileError",
     "GroundTruth",
+    "ImageDataset",
     "Intervals",
     "InvalidInput",
     "Loader",

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from boresight._batch_contents import count_samples
+from boresight._images import assignments_of, restore_assignments
 from boresight._loader import Loader
 from boresight._random import derive_seed
 from boresight._workers import iterate
@@ -86,11 +87,12 @@ class BaseBatches(abc.ABC):
         epoch = self._planned[0]
         if self._saved.get("epoch") != epoch:
             self._saved = {"seed": self._seed, "epoch": epoch, "order": self._fingerprint(epoch)}
-        return self._saved
+        return self._saved | assignments_of(self._loader)
 
     def _restore(self, state: Mapping[str, Any]) -> str | None:
         """Returns why the batches will differ from an undisturbed run's, if they will."""
         self._seed, self._planned, self._saved = state["seed"], (-1, []), {}
+        restore_assignments(self._loader, state)
         if not self._is_planned and not self._can_seek() and not isinstance(self._loader, Sequence):
             return (
                 "the loader cannot seek, so finished batches are read again and dropped, and its "

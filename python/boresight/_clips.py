@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 
 from boresight import _core
 from boresight._arrays import to_host
-from boresight._dataset import Dataset, Target
+from boresight._dataset import Dataset, Target, set_option
 from boresight._errors import InvalidInput
 
 
@@ -35,7 +35,7 @@ class ClipOptions(TypedDict, total=False):
     frame_rate: float | None
 
 
-_EXAMPLES = {"dtype": "float32 or uint8", "videos": "a path", "first_second": 900, "frame_rate": 30}
+_EXAMPLES = {"videos": "a path", "first_second": 900, "frame_rate": 30}
 
 
 def _native_options(options: ClipOptions) -> _core.ClipOptions:
@@ -44,19 +44,8 @@ def _native_options(options: ClipOptions) -> _core.ClipOptions:
         if name not in ClipOptions.__annotations__:
             known = ", ".join(ClipOptions.__annotations__)
             raise InvalidInput(f"there is no clip option {name!r}. Choose from: {known}")
-        given: Any = value
-        try:
-            if name == "dtype":
-                text = str(given)
-                dtype = np.dtype(text.removeprefix("torch.") if "torch." in text else given)
-                native.uint8 = {"float32": False, "uint8": True}[dtype.name]
-            elif name == "size":
-                native.size = (given, given) if hasattr(given, "__index__") else tuple(given)
-            elif name != "videos" or given is not None:
-                setattr(native, name, given)
-        except (TypeError, KeyError):
-            like = _EXAMPLES.get(name, getattr(_core.ClipOptions(), name, None))
-            raise InvalidInput(f"{name} cannot be {value!r}; give a value such as {like}") from None
+        if name != "videos" or value is not None:
+            set_option(native, name, value, _EXAMPLES.get(name))
     return native
 
 

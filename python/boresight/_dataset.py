@@ -5,17 +5,37 @@ import random
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from boresight import _core
+from boresight._errors import InvalidInput
 
 Target = dict[str, Any]
-Sample = tuple[str, Any, Target]
-Batch = tuple[list[str], Any, list[Target]]
+Sample = tuple[Any, Any, Target]
+Batch = tuple[list[Any], Any, list[Target]]
 
 
 def as_tensors(target: Target) -> Target:
     import torch
 
-    return target | {name: torch.from_numpy(target[name]) for name in ("boxes", "labels")}
+    arrays = {name: one for name, one in target.items() if isinstance(one, np.ndarray)}
+    return target | {name: torch.from_numpy(one) for name, one in arrays.items()}
+
+
+def set_option(native: Any, name: str, value: Any, example: object = None) -> None:
+    """Set a field of the engine's options, or raise an error that shows a value of its type."""
+    try:
+        if name == "dtype":
+            text = str(value)
+            dtype = np.dtype(text.removeprefix("torch.") if "torch." in text else value)
+            native.uint8 = {"float32": False, "uint8": True}[dtype.name]
+        elif name == "size":
+            native.size = (value, value) if hasattr(value, "__index__") else tuple(value)
+        else:
+            setattr(native, name, value)
+    except (TypeError, KeyError):
+        like = "float32 or uint8" if name == "dtype" else example or getattr(native, name)
+        raise InvalidInput(f"{name} cannot be {value!r}; give a value such as {like}") from None
 
 
 class Dataset:

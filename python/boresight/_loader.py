@@ -31,18 +31,18 @@ def _can_pin() -> bool:
 
 
 class Loader:
-    """Yields (frame ids, a [B, 3, T, H, W] array, targets), in an order and with augmentations that
+    """Yields (ids, a batch of images or clips, targets), in an order and with augmentations that
     depend only on the seed and the epoch. A pass moves on to the next epoch.
 
     The training split is shuffled and dealt evenly to the ranks. The test split comes in order,
-    each clip exactly once over all ranks. The rank is torch.distributed's or torchrun's unless
+    each sample exactly once over all ranks. The rank is torch.distributed's or torchrun's unless
     given. One of our samplers may replace all that.
 
     `tensors` gives torch tensors in place of NumPy arrays, and `pin_memory` gives pinned ones.
     `allocate(shape, dtype)` may supply each batch's array. None of these costs a copy.
 
-    With `skip_damaged`, a clip with a missing or damaged frame is replaced in training and left out
-    in evaluation, with a warning. `skipped` has each (frame id, reason) of the latest pass.
+    With `skip_damaged`, a sample with a missing or damaged file is replaced in training and left
+    out in evaluation, with a warning. `skipped` has each (id, reason) of the latest pass.
     """
 
     def __init__(
@@ -64,7 +64,9 @@ class Loader:
         allocate: Allocate | None = None,
     ) -> None:
         if not isinstance(clips, Dataset):
-            raise InvalidInput(f"Loader takes a ClipDataset, not {type(clips).__name__}")
+            raise InvalidInput(
+                f"Loader takes an ImageDataset or a ClipDataset, not {type(clips).__name__}"
+            )
         native = clips._samples
         shard: dict[str, Any] = {"rank": rank, "world_size": world_size}
         if sampler is not None:
@@ -99,7 +101,7 @@ class Loader:
         self._build()
 
     def _build(self) -> None:
-        self._built_for = self.sampler._recipe
+        self._built_for = self.sampler._recipe, self.dataset._samples
         self._native = _core.Loader(self.dataset._samples, self.sampler._native(), *self._options)
 
     def set_epoch(self, epoch: int, start: int = 0) -> None:
@@ -116,12 +118,14 @@ class Loader:
         return len(self._native)
 
     def __iter__(self) -> Iterator[Batch]:
-        if self._built_for is not self.sampler._recipe:  # It has new labels.
+        recipe, samples = self._built_for  # New labels or options replace these.
+        if recipe is not self.sampler._recipe or samples is not self.dataset._samples:
             self._build()
         # The sampler holds the position, for PyTorch's users and Lightning call its set_epoch.
         epoch, (start, within) = self.sampler._epoch, divmod(self.sampler._start, self._options[0])
         if within:
             raise InvalidInput("the sampler's start is inside a batch; use the loader's set_epoch")
+        self.dataset._epoch = epoch
         batches: Any = self._native.epoch(epoch, start)
         try:
             self.set_epoch(epoch + 1)

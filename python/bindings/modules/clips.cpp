@@ -9,21 +9,10 @@
 namespace boresight::python {
 
 void bind_clips(nb::module_& module) {
-  nb::class_<ClipOptions>(module, "ClipOptions")
+  def_size_and_type(nb::class_<ClipOptions>(module, "ClipOptions"))
       .def(nb::init<>())
       .def_rw("clip_length", &ClipOptions::clip_length)
       .def_rw("sampling_rate", &ClipOptions::sampling_rate)
-      .def_prop_rw(
-          "size",
-          [](const ClipOptions& self) { return std::pair(self.size.height, self.size.width); },
-          [](ClipOptions& self, std::pair<int, int> size) {
-            self.size = {size.second, size.first};
-          })
-      .def_prop_rw(
-          "uint8", [](const ClipOptions& self) { return self.pixel_type == PixelType::kUint8; },
-          [](ClipOptions& self, bool bytes) {
-            self.pixel_type = bytes ? PixelType::kUint8 : PixelType::kFloat32;
-          })
       .def_rw("all_frames", &ClipOptions::all_frames)
       .def_rw("num_classes", &ClipOptions::class_count)
       .def_rw("augment", &ClipOptions::augment, nb::arg().none())

@@ -36,6 +36,12 @@ nb::dict target_dict(const AnyDataset& data, ClipTarget target) {
   } else {
     out["labels"] = to_numpy(std::move(target.labels), {count});
   }
+  if (const std::vector<size_t>& shape = data.traits.shape; data.traits.has_masks)
+    out["masks"] = to_numpy(std::move(target.masks), {count, shape[1], shape[2]});
+  if (const size_t points = data.traits.keypoints_per_box; points > 0)
+    out["keypoints"] = to_numpy(std::move(target.keypoints), {count, points, 3});
+  if (data.traits.has_rotated_boxes)
+    out["rotated_boxes"] = to_numpy(std::move(target.rotated_boxes), {count, 4, 2});
   out["width"] = target.frame_size.width;
   out["height"] = target.frame_size.height;
   return out;

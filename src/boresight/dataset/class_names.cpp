@@ -156,12 +156,17 @@ YoloClasses read_class_names(const std::string& names) {
   return classes;
 }
 
-YoloClasses find_class_names(const fs::path& folder) {
+fs::path nearest_description(const fs::path& folder) {
   fs::path at = (fs::absolute(folder) / "").lexically_normal().parent_path();
   for (int level = 0; level < 3; ++level, at = at.parent_path()) {
-    if (const auto found = descriptions_in(at); !found.empty()) return classes_in_file(found[0]);
+    if (const auto found = descriptions_in(at); !found.empty()) return found[0];
   }
   return {};
+}
+
+YoloClasses find_class_names(const fs::path& folder) {
+  const fs::path file = nearest_description(folder);
+  return file.empty() ? YoloClasses() : classes_in_file(file);
 }
 
 }  // namespace boresight::detail

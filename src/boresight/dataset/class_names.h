@@ -27,4 +27,7 @@ namespace boresight::detail {
 /// From such a file in `folder` or up to two folders above it. Empty if there is none.
 [[nodiscard]] YoloClasses find_class_names(const std::filesystem::path& folder);
 
+/// The file that find_class_names reads, or an empty path.
+[[nodiscard]] std::filesystem::path nearest_description(const std::filesystem::path& folder);
+
 }  // namespace boresight::detail

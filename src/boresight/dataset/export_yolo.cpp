@@ -6,6 +6,7 @@
 #include "boresight/core/json_writer.h"
 #include "boresight/dataset/class_names.h"
 #include "boresight/dataset/export.h"
+#include "boresight/dataset/mirrored_keypoints.h"
 #include "boresight/formats/yolo_writer.h"
 #include "boresight/geometry/keypoints.h"
 #include "boresight/io/yaml.h"
@@ -17,24 +18,6 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kYamlHeading = "# Written by boresight convert. Shapes: ";
 constexpr std::array<std::string_view, 4> kYoloShapeNames = {"bbox", "segm", "keypoints", "obb"};
-
-// For each keypoint, the one that takes its place in a mirror image. Empty if the names do not
-// tell.
-std::vector<size_t> mirrored_keypoints(const std::vector<std::string>& names) {
-  std::vector<size_t> partners;
-  bool any = false;
-  for (std::string name : names) {
-    if (const size_t left = name.find("left"); left != std::string::npos) {
-      name.replace(left, 4, "right");
-      any = true;
-    } else if (const size_t right = name.find("right"); right != std::string::npos) {
-      name.replace(right, 5, "left");
-    }
-    partners.push_back(std::ranges::find(names, name) - names.begin());
-    if (partners.back() == names.size()) return {};
-  }
-  return any ? partners : std::vector<size_t>();
-}
 
 class YoloExport {
  public:

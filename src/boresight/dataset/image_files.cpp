@@ -65,8 +65,8 @@ std::vector<ImageFile> find_in_folder(const Table& truth, std::span<const uint32
 
 // Where datasets keep their pictures, from the path of their labels: COCO's own download, CVAT's,
 // FiftyOne's and Roboflow's exports, Pascal VOC and LabelMe.
-std::vector<fs::path> usual_folders(const Table& truth) {
-  const fs::path origin = (fs::absolute(truth.origin) / "").lexically_normal().parent_path();
+std::vector<fs::path> usual_folders(const fs::path& labels) {
+  const fs::path origin = (fs::absolute(labels) / "").lexically_normal().parent_path();
   const fs::path here = fs::is_directory(origin) ? origin : origin.parent_path();
   const fs::path above = here.parent_path();
   std::vector<fs::path> folders;
@@ -84,7 +84,13 @@ std::vector<fs::path> usual_folders(const Table& truth) {
 // listed, for a folder that we only guess at may be anything.
 fs::path guess_folder(const Table& truth, std::span<const uint32_t> images) {
   if (truth.origin.empty()) return {};
-  for (const fs::path& folder : usual_folders(truth)) {
+  std::vector<fs::path> folders = usual_folders(truth.origin);
+  // A split's labels lie further down than the dataset's own path.
+  if (!images.empty() && !truth.images[images[0]].label_file.empty()) {
+    const fs::path labels = fs::absolute(truth.images[images[0]].label_file).parent_path();
+    std::ranges::copy(usual_folders(labels), std::back_inserter(folders));
+  }
+  for (const fs::path& folder : folders) {
     for (size_t i = 0; i < images.size(); i += images.size() / 8 + 1) {
       const fs::path name = stated_name(truth, images[i]);
       const std::string padded = str("{:0>12}.jpg", name.native());

@@ -31,6 +31,9 @@ class Dataset {
     size_t flags_per_box = 0;  ///< The number of classes if labels are multi-hot, and otherwise 0.
     bool training = false;     ///< Whether it is shuffled by default.
     bool augmented = false;    ///< Whether a read's seed matters.
+    bool has_masks = false;
+    bool has_rotated_boxes = false;
+    size_t keypoints_per_box = 0;
 
     [[nodiscard]] size_t sample_bytes() const {
       return std::accumulate(shape.begin(), shape.end(),

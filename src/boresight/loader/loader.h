@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "boresight/loader/clips.h"
+#include "boresight/loader/images.h"
 #include "boresight/loader/sampler.h"
 
 namespace boresight {
@@ -34,7 +35,7 @@ struct SkippedClip {
 };
 
 struct ClipBatch {
-  std::shared_ptr<void> pixels;     ///< [B, 3, T, H, W]. Never written to again while you hold it.
+  std::shared_ptr<void> pixels;     ///< B samples. Never written to again while you hold it.
   std::vector<ClipTarget> targets;  ///< B of them: fewer, or none, after skips in evaluation.
   std::vector<SkippedClip> skipped;
 };
@@ -60,6 +61,7 @@ class Loader {
  public:
   /// Throws InvalidInput if the sampler is for a dataset of another size.
   Loader(ClipDataset clips, Sampler sampler, LoaderOptions options = {});
+  Loader(const ImageDataset& images, Sampler sampler, LoaderOptions options = {});
   /// For Boresight's own use: any kind of dataset.
   Loader(std::shared_ptr<const detail::Dataset> dataset, Sampler sampler, LoaderOptions options);
 
