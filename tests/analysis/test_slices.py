@@ -162,8 +162,10 @@ def three(tmp_path):
         '\ufeffnote;File Name;sky\r\n;cam1\\a.jpg;"x|y; z"\r\n1,5;cam2/a.png;b,c\r\n;#1.b;b,c\r\n',
         "photo\tsky\n/data/cam1/a.jpg\tx|y; z\ncam2/a.jpg\tb,c\ncam3/a.jpg\tother\n#1.b.png\tb,c",
         '{"1": {"sky": "x|y; z"}, "2": {"sky": "b,c"}, "3": {"id": 1, "sky": "b,c"}}',
-        '[{"name": "cam1/a.jpg", "sky": "x|y; z"}, {"name": "cam2/a", "sky": "b,c"}, {"name": "#1.b.png", "sky": "b,c"}]',
-        '{"info": {}, "images": [{"id": 1, "sky": "x|y; z"}, {"id": 2, "sky": "b,c"}, {"id": 3, "sky": "b,c"}]}',
+        '[{"name": "cam1/a.jpg", "sky": "x|y; z"}, {"name": "cam2/a", "sky": "b,c"},'
+        ' {"name": "#1.b.png", "sky": "b,c"}]',
+        '{"info": {}, "images": [{"id": 1, "sky": "x|y; z"}, {"id": 2, "sky": "b,c"},'
+        ' {"id": 3, "sky": "b,c"}]}',
     ],
 )
 def test_attributes_as_people_save_them(three, text):

@@ -2,12 +2,12 @@
 
 #include <cmath>
 
+#include "boresight/analysis/diagnosed_results.h"
 #include "boresight/analysis/match_rows.h"
 #include "boresight/core/interrupt.h"
 #include "boresight/core/text.h"
 #include "boresight/dataset/annotation_ids.h"
 #include "boresight/formats/coco_writer.h"
-#include "boresight/io/archive.h"
 
 namespace boresight::detail {
 namespace {
@@ -57,19 +57,11 @@ void add_calibration(Matches& result, std::span<const MatchRow> rows, int bins) 
     result.scores.notes.emplace_back("There is no calibration, as not all scores are from 0 to 1.");
 }
 
-Matches matches_of(Evaluation& scored, Table results, const MatchOptions& options) {
+Matches matches_of(Evaluation& scored, const ResultSource& source, const MatchOptions& options) {
   const Truth& truth = scored.truth();
-  Matches result{.min_score = options.min_score};
-  scored.add(results, Shard());
-  result.scores = scored.compute(Missing::kEmpty);
-  scored.protocol().prepare_detections(results);
-  Tally unused;
-  const Intake found(std::move(results), truth, scored.protocol().traits(), scored.settings(),
-                     scored.threads(), unused);
-  const Matched matched(scored, Missing::kEmpty);
-  const std::vector<MatchRow> rows =
-      match_rows(diagnose_images(scored, found, matched), options.min_score);
-
+  const auto [found, scores, matched, images] = DiagnosedResults(scored, source);
+  const std::vector<MatchRow> rows = match_rows(images, options.min_score);
+  Matches result{.scores = scores, .min_score = options.min_score};
   result.explained = matched.recipe.views.front().name;
   for (size_t i = 0; i < matched.images.size(); ++i) {
     const uint32_t slot = matched.images[i]->slot;
@@ -116,11 +108,7 @@ Matches matches(const std::variant<std::filesystem::path, GroundTruth>& ground_t
     fail("the protocol {} does not match detections to objects one by one; `report` explains it",
          setting<std::string>(scored.settings(), "protocol"));
   }
-  const auto* const path = std::get_if<std::filesystem::path>(&results);
-  if (path == nullptr) return matches_of(scored, Table::of(std::get<Detections>(results)), options);
-  refuse_archive(*path);
-  return matches_of(scored, protocol.read_detections(*path, scored.truth(), scored.threads()),
-                    options);
+  return matches_of(scored, results, options);
 }
 
 }  // namespace boresight

@@ -1,4 +1,4 @@
-boresight_module(check THREADED USES dataset LIBRARIES third::xxhash)
+boresight_module(check THREADED USES analysis LIBRARIES third::xxhash TEST_USES scenes)
 
 # The page has the report's look.
 set(styles "")

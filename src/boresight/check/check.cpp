@@ -7,6 +7,7 @@
 #include "boresight/check/pictures.h"
 #include "boresight/check/splits.h"
 #include "boresight/check/statistics.h"
+#include "boresight/check/suspects.h"
 #include "boresight/core/parallel.h"
 #include "boresight/core/text.h"
 #include "boresight/dataset/any_format.h"
@@ -221,6 +222,7 @@ std::vector<SettingSpec> dataset_check_settings() {
     if (spec.name == "split") spec.help = "Check only this split (default: all)";
     if (spec.name == "image_dir") spec.help = "The pictures, if they are not in the usual place";
   }
+  std::ranges::copy(result_settings(), std::back_inserter(specs));
   return specs;
 }
 
@@ -228,11 +230,20 @@ DatasetCheck check_dataset(std::span<const std::filesystem::path> paths,
                            const CheckOptions& options) {
   if (paths.empty()) fail("there is no dataset to check; give its path");
   const Settings settings = check_settings(options.settings, dataset_check_settings(), "check");
+  for (const SettingSpec& spec : result_settings()) {
+    if (options.settings.contains(spec.name) && !options.results)
+      fail("`{}` is for a model's results; give `results` too", spec.name);
+  }
+  // Before the pictures, which may take minutes.
+  if (const auto* file = options.results ? std::get_if<0>(&*options.results) : nullptr) {
+    if (std::error_code error; !exists(*file, error)) fail_file(*file, "read");
+  }
   const size_t threads = thread_count(options.threads);
   DatasetCheck result{.dataset = joined({paths.begin(), paths.end()})};
   std::vector<CheckedSplit> splits = read_all_splits(paths, settings, threads, result);
   DatasetChecker(splits, result).run(threads, options);
   count_contents(splits, result);
+  if (options.results) find_suspects(splits, *options.results, settings, threads, result);
   return result;
 }
 

@@ -6,10 +6,13 @@
 #include <functional>
 #include <optional>
 #include <span>
+#include <variant>
 
+#include "boresight/check/suspect.h"
 #include "boresight/core/setting_spec.h"
 #include "boresight/geometry/box.h"
 #include "boresight/image/image.h"
+#include "boresight/labels/labels.h"
 
 namespace boresight::detail {
 
@@ -77,6 +80,8 @@ struct DatasetCheck {
   std::string dataset;
   std::array<std::vector<ProblemCase>, kProblemKinds> problems;
   DatasetStatistics statistics;
+  bool has_results = false;
+  std::vector<Suspect> suspects;      ///< The likeliest first. They do not count as problems.
   std::vector<std::string> warnings;  ///< What could not be checked, and what may be meant.
   std::vector<std::string> notes;     ///< What the readers decided or passed over.
 
@@ -84,6 +89,7 @@ struct DatasetCheck {
   /// Has every case. The text and the page have the first few of each kind.
   [[nodiscard]] std::string to_json() const;
   [[nodiscard]] std::string table() const;
+  [[nodiscard]] std::string suspects_csv() const;
   /// Decodes the few pictures that it shows.
   [[nodiscard]] std::string html() const;
 };
@@ -93,6 +99,8 @@ struct CheckOptions {
   int threads = 0;
   std::function<void(size_t done, size_t total)>
       progress;  ///< Of pictures, on the caller's thread.
+  /// A model's detections on one split, by which to look for wrong labels.
+  std::optional<std::variant<std::filesystem::path, Detections>> results;
 };
 
 [[nodiscard]] std::vector<SettingSpec> dataset_check_settings();

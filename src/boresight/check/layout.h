@@ -32,6 +32,30 @@ void write_dataset_statistics(auto& json, const DatasetStatistics& all) {
   json.end_array().end_object();
 }
 
+void write_suspect(auto& json, const Suspect& suspect) {
+  const auto write_shape = [&](const std::string& prefix, const Suspect::Shape& shape) {
+    const auto [x, y, w, h] = shape.box;
+    json.key(prefix + "category_id").value(shape.category_id);
+    json.key(prefix + "category").value(shape.category);
+    json.key(prefix + "bbox").array(std::array{x, y, w, h});
+  };
+  json.begin_object()
+      .key("image_id")
+      .value(suspect.image_id)
+      .key("file_name")
+      .value(suspect.file_name);
+  json.key("kind").value(Suspect::kKindNames[suspect.kind]).key("score").value(suspect.score);
+  write_shape("", suspect.label);
+  write_shape("found_", suspect.found);
+  json.key("found_score")
+      .value(suspect.found_score)
+      .key("annotation_id")
+      .value(suspect.annotation_id);
+  json.key("where")
+      .value(suspect.where.empty() ? std::nullopt : std::optional(suspect.where))
+      .end_object();
+}
+
 void write_check(auto& json, const DatasetCheck& check) {
   json.begin_object().key("problems").begin_array();
   for (size_t kind = 0; kind < check.problems.size(); ++kind) {
@@ -42,7 +66,14 @@ void write_check(auto& json, const DatasetCheck& check) {
     json.end_array().end_object();
   }
   write_dataset_statistics(json.end_array().key("statistics"), check.statistics);
-  json.key("warnings").array(check.warnings).key("notes").array(check.notes).end_object();
+  json.key("suspects").begin_array();
+  for (const Suspect& suspect : check.suspects) write_suspect(json, suspect);
+  json.end_array()
+      .key("warnings")
+      .array(check.warnings)
+      .key("notes")
+      .array(check.notes)
+      .end_object();
 }
 
 }  // namespace boresight::detail

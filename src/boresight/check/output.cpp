@@ -1,15 +1,17 @@
-// A check's result as JSON and as text.
+// A check's result as JSON, as CSV and as text.
 #include <algorithm>
 
 #include "boresight/check/layout.h"
 #include "boresight/core/json_writer.h"
 #include "boresight/core/text.h"
+#include "boresight/io/csv_writer.h"
 
 namespace boresight::detail {
 namespace {
 
 constexpr size_t kCasesInText = 5;
 constexpr size_t kClassesInText = 20;
+constexpr size_t kSuspectsInText = 10;
 
 // A column for each split. Of many classes, the commonest and the rarest are shown.
 std::string counts_table(const DatasetStatistics& all) {
@@ -55,7 +57,48 @@ std::string sizes_text(const DatasetStatistics& all) {
   return sizes.empty() ? text : text + str("Images by size: {}\n", joined(sizes));
 }
 
+std::string suspects_text(std::span<const Suspect> suspects) {
+  if (suspects.empty()) return "\nThe results put no label in doubt.\n";
+  std::string text = str("\nSuspect labels ({}), the likeliest first:\n", suspects.size());
+  for (const Suspect& one : suspects.first(std::min(suspects.size(), kSuspectsInText))) {
+    text += str("  {:.2f}  {:<8}  {}: {}\n", one.score, Suspect::kKindNames[one.kind],
+                one.file_name.empty() ? "image " + show(one.image_id) : printable(one.file_name),
+                printable(one.finding()));
+  }
+  if (suspects.size() <= kSuspectsInText) return text;
+  return text +
+         str("  and {} more, which the JSON and the CSV list\n", suspects.size() - kSuspectsInText);
+}
+
 }  // namespace
+
+std::string Suspect::finding() const {
+  if (kind == kMissing) return str("no label, found {} ({:.2f})", found.category, found_score);
+  if (kind == kClass)
+    return str("labelled {}, found {} ({:.2f})", label.category, found.category, found_score);
+  return str("{}, found at IoU {:.2f} ({:.2f})", label.category, box_iou(found.box, label.box),
+             found_score);
+}
+
+std::string DatasetCheck::suspects_csv() const {
+  CsvWriter csv;
+  for (const std::string& name :
+       split("file_name image_id kind score category_id category x y w h found_category_id "
+             "found_category found_x found_y found_w found_h found_score annotation_id where",
+             ' '))
+    csv.value(name);
+  csv.end_row();
+  for (const Suspect& one : suspects) {
+    csv.value(one.file_name)
+        .value(one.image_id)
+        .value(Suspect::kKindNames[one.kind])
+        .value(one.score);
+    for (const auto& [id, name, box] : {one.label, one.found})
+      csv.value(id).value(name).value(box.x).value(box.y).value(box.w).value(box.h);
+    csv.value(one.found_score).value(one.annotation_id).value(one.where).end_row();
+  }
+  return csv.take();
+}
 
 size_t DatasetCheck::problem_count() const {
   size_t count = 0;
@@ -81,6 +124,7 @@ std::string DatasetCheck::table() const {
     if (cases.size() > kCasesInText)
       text += str("  and {} more, which the JSON lists\n", cases.size() - kCasesInText);
   }
+  if (has_results) text += suspects_text(suspects);
   const size_t count = problem_count();
   return text + str("\n{} in {}.\n", count == 0 ? "No problems" : counted(count, "problem"),
                     counted(statistics.images, "image"));

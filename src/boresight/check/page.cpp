@@ -16,6 +16,7 @@ constexpr std::string_view kStyles =
 constexpr size_t kCasesWithPictures = 8;
 constexpr size_t kCasesOnPage = 24;
 constexpr size_t kSizesOnPage = 6;
+constexpr size_t kSuspectsOnPage = 60;
 
 std::string escaped(std::string_view text) {
   std::string html;
@@ -71,6 +72,56 @@ std::string problem_card(const ProblemText& kind, const std::vector<ProblemCase>
       kind.name, cases.size(), kind.meaning,
       figures.empty() ? "" : "<div class=gallery>" + figures + "</div>",
       items.empty() ? "" : "<ul>" + items + "</ul>");
+}
+
+std::string suspect_box(const char* style, const Box& box) {
+  return str(R"(<rect class={} x="{}" y="{}" width="{}" height="{}"/>)", style, box.x, box.y, box.w,
+             box.h);
+}
+
+// Empty without a picture that can be read.
+std::string suspect_svg(const Suspect& suspect) {
+  check_interrupt();
+  if (suspect.picture.empty()) return {};
+  const Corners a = corners_of(suspect.label.box);
+  const Corners b = corners_of(suspect.found.box);
+  const Box both = box_from(
+      {std::min(a.x1, b.x1), std::min(a.y1, b.y1), std::max(a.x2, b.x2), std::max(a.y2, b.y2)});
+  try {
+    const auto [region, jpeg] =
+        crop_around(read_image(suspect.picture), {both.x, both.y, both.w, both.h}, 280);
+    return str(R"(<svg viewBox="{0} {1} {2} {3}"><image x="{0}" y="{1}" width="{2}" height="{3}" )"
+               R"(preserveAspectRatio="none" href="data:image/jpeg;base64,{4}"/>{5}{6}</svg>)",
+               region.left, region.top, region.width, region.height, jpeg,
+               suspect.kind == Suspect::kMissing ? "" : suspect_box("labelled", suspect.label.box),
+               suspect_box("detected", suspect.found.box));
+  } catch (const Error&) {
+    return {};
+  }
+}
+
+std::string suspects_card(std::span<const Suspect> suspects) {
+  std::string figures;
+  for (const Suspect& one : suspects.first(std::min(suspects.size(), kSuspectsOnPage))) {
+    figures +=
+        str("<figure>{}<figcaption><b>{} {:.2f}</b><p>{}</p><p "
+            "class=note>{}</p></figcaption></figure>\n",
+            suspect_svg(one), Suspect::kKindNames[one.kind], one.score, escaped(one.finding()),
+            escaped(one.file_name.empty() ? "image " + one.image_id.str() : one.file_name));
+  }
+  const std::string rest =
+      suspects.size() <= kSuspectsOnPage
+          ? ""
+          : str(" These are the first {}; the JSON and the CSV list all.", kSuspectsOnPage);
+  return str(
+      "<section id=suspects class=card><h2>Suspect labels: {}</h2><p class=note>{}{}</p>"
+      "<div class=suspects>{}</div></section>\n",
+      suspects.size(),
+      suspects.empty()
+          ? "The results put no label in doubt."
+          : "The likeliest first. The <i class=labelled></i> label is solid, and the model's "
+            "<i class=detected></i> detection is dashed.",
+      rest, figures);
 }
 
 std::string bar_cell(size_t count, size_t most) {
@@ -132,6 +183,7 @@ std::string DatasetCheck::html() const {
   for (size_t kind = 0; kind < problems.size(); ++kind) {
     if (!problems[kind].empty()) cards += problem_card(kProblemTexts[kind], problems[kind]);
   }
+  if (has_results) cards += suspects_card(suspects);
   return str(R"(<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
