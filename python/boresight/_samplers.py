@@ -34,8 +34,10 @@ def _shard(rank: int | None, world_size: int | None) -> tuple[int, int]:
         distributed = sys.modules.get("torch.distributed")
         if distributed and distributed.is_available() and distributed.is_initialized():
             return distributed.get_rank(), distributed.get_world_size()
-        if "RANK" in os.environ and "WORLD_SIZE" in os.environ:  # As torchrun sets them.
-            return int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
+        # As torchrun and paddle.distributed.launch set them.
+        for own, count in [("RANK", "WORLD_SIZE"), ("PADDLE_TRAINER_ID", "PADDLE_TRAINERS_NUM")]:
+            if own in os.environ and count in os.environ:
+                return int(os.environ[own]), int(os.environ[count])
         return 0, 1
     if rank is None or world_size is None:
         raise InvalidInput("give both rank and world_size, or neither to use the launcher's")

@@ -44,6 +44,13 @@ def test_nothing_in_a_file_is_run(tmp_path):
     assert [one.numpy().tolist() for one in found.tensors.values()] == [WEIGHT.tolist()] * 2
 
 
+def test_samplers_take_the_rank_from_paddles_launcher(monkeypatch):
+    monkeypatch.setenv("PADDLE_TRAINER_ID", "1")
+    monkeypatch.setenv("PADDLE_TRAINERS_NUM", "2")
+    expected = boresight.DistributedSampler(8, rank=1, world_size=2)
+    assert list(boresight.DistributedSampler(8)) == list(expected)
+
+
 def test_uint16_is_bfloat16(tmp_path):
     (tensor,) = contents_of(tmp_path, {"w": np.array([0x3FC0], "uint16")}).tensors.values()
     assert (tensor.dtype, tensor.numpy().tolist()) == ("bfloat16", [1.5])

@@ -231,6 +231,28 @@ def test_a_killed_training_resumes_with_each_step_logged_once(tmp_path, size):
     assert toy.warnings_of(tmp_path / "boresight") == ""
 
 
+@pytest.mark.parametrize("compiled", [False, True])
+def test_a_model_that_scales_its_own_loss_is_logged_as_the_trainer_does(tmp_path, compiled):
+    class Classifier(torch.nn.Linear):
+        def forward(self, features, labels, num_items_in_batch=None, **_):
+            logits = super().forward(features)
+            total = torch.nn.functional.cross_entropy(logits, labels, reduction="sum")
+            return {"loss": total / num_items_in_batch}
+
+    options = {"per_device_train_batch_size": 2, "gradient_accumulation_steps": 2, "use_cpu": True}
+    options |= {"torch_compile_backend": "eager"} if compiled else {}
+    trainer = transformers.Trainer(
+        Classifier(3, 2),
+        transformers.TrainingArguments(tmp_path, logging_steps=1, save_strategy="no", **options),
+        train_dataset=[{"features": torch.randn(3), "labels": n % 2} for n in range(7)],
+        callbacks=[RunCallback(log_every=1)],
+    )
+    trainer.train()
+    theirs = [row["loss"] for row in trainer.state.log_history[:-1]]
+    assert [row["train/loss"] for row in rows_of(tmp_path)] == pytest.approx(theirs)
+    assert len(theirs) == 6 and not trainer.model._forward_hooks
+
+
 def test_a_loss_of_the_trainers_own_is_logged_where_the_model_has_none(tmp_path):
     class Own(transformers.Trainer):
         def compute_loss(self, model, inputs, **_):

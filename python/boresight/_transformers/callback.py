@@ -22,25 +22,34 @@ class _StepValues:
     """The model's losses in one update. The Trainer tells callbacks only every `logging_steps`."""
 
     def __init__(self) -> None:
-        self.samples, self._batches = 0, 0
-        self._sums: dict[str, Any] = {}
+        # Each forward pass's samples and losses. DataParallel adds them from several threads.
+        self._passes: list[tuple[int, dict[str, Any]]] = []
         self._is_scaled = False
 
+    @property
+    def samples(self) -> int:
+        return sum(count for count, _ in self._passes)
+
     def add(self, inputs: Mapping[str, Any], outputs: Any) -> None:
-        self.samples += count_samples({k: one for k, one in inputs.items() if k != "labels"})
-        self._batches += 1
         # Given this count, a model returns each batch's share of the update's loss.
         self._is_scaled = inputs.get("num_items_in_batch") is not None
-        if isinstance(outputs, Mapping):
-            losses = {"loss": outputs.get("loss"), **(outputs.get("loss_dict") or {})}
-            for name, one in losses.items():
-                if torch.is_tensor(one) and is_number(one):
-                    self._sums[name] = self._sums.get(name, 0) + one.detach().float()
+        named = outputs if isinstance(outputs, Mapping) else {}
+        given = {"loss": named.get("loss"), **(named.get("loss_dict") or {})}
+        losses = {k: v.detach() for k, v in given.items() if torch.is_tensor(v) and is_number(v)}
+        count = count_samples({name: one for name, one in inputs.items() if name != "labels"})
+        self._passes.append((count, losses))
 
-    def means(self, ranks: int) -> dict[str, Any]:
-        """`ranks` is the number that `num_items_in_batch` counts over."""
-        factor = ranks if self._is_scaled else 1 / max(1, self._batches)
-        return {name: total * factor for name, total in self._sums.items()}
+    def means(self, args: Any) -> dict[str, Any]:
+        factor = 1 / max(1, len(self._passes))
+        if self._is_scaled:  # As the Trainer scales them.
+            factor = (
+                args.world_size if args.average_tokens_across_devices else 1 / max(1, args.n_gpu)
+            )
+        totals: dict[str, Any] = {}
+        for _, losses in self._passes:
+            for name, one in losses.items():
+                totals[name] = totals.get(name, 0) + one.to(args.device, torch.float32) * factor
+        return totals
 
 
 class RunCallback(TorchAdapter, TrainerCallback):
@@ -59,7 +68,7 @@ class RunCallback(TorchAdapter, TrainerCallback):
         self._rates: dict[str, Any] = {}
         # A step waits for on_log if the Trainer is about to log it, so that its values are joined.
         self._waiting: dict[str, Any] | None = None
-        self._ends_epoch = False
+        self._ends_epoch = self._in_step = False
         self._best: str | None = None
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **given: Any) -> None:
@@ -76,7 +85,9 @@ class RunCallback(TorchAdapter, TrainerCallback):
         self._waiting, self._ends_epoch = None, False
         best = self._options.get("best") or defaults.get("best")
         self._best = best[0] if isinstance(best, list | tuple) else best
-        self._unhook()
+        self._hook = given["model"].register_forward_hook(
+            torch.compiler.disable(lambda *seen: self._watch(*seen)), with_kwargs=True
+        )
         try:
             self._epoch_steps = -(
                 -len(given["train_dataloader"]) // args.gradient_accumulation_steps
@@ -84,26 +95,26 @@ class RunCallback(TorchAdapter, TrainerCallback):
         except TypeError:  # A stream has no length.
             self._epoch_steps = 0
 
-    def _unhook(self) -> None:
+    def _watch(self, model: Any, arguments: Any, inputs: Any, outputs: Any) -> None:
+        if self._in_step and torch.is_grad_enabled():  # A teacher's copy has the hook too.
+            self._values.add(inputs, outputs)
+
+    def end(self, error: BaseException | None = None) -> None:
         if self._hook is not None:
             self._hook.remove()
-        self._hook = None
+        self._hook, self._in_step = None, False
+        super().end(error)
 
     def on_step_begin(self, args: Any, state: Any, control: Any, **given: Any) -> None:
         self._settle(control)
         self.begin_epoch(self._epoch_steps)
         self.begin_step()
         self._values, self._rates = _StepValues(), learning_rates([given["optimizer"]])
-        values = self._values
-        # Only for the step, so that no copy or checkpoint of the model has it.
-        self._hook = given["model"].register_forward_hook(
-            lambda _, __, inputs, outputs: values.add(inputs, outputs), with_kwargs=True
-        )
+        self._in_step = True
 
     def on_step_end(self, args: Any, state: Any, control: Any, **given: Any) -> None:
-        self._unhook()
-        ranks = args.world_size if args.average_tokens_across_devices else 1
-        self._waiting = self._values.means(ranks) | self._rates
+        self._in_step = False
+        self._waiting = self._values.means(args) | self._rates
         self._ends_epoch = bool(self._epoch_steps) and state.global_step % self._epoch_steps == 0
         logs_epoch = self._ends_epoch and args.logging_strategy == "epoch"
         if not control.should_log and (control.should_save or not logs_epoch):

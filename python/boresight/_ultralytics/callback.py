@@ -1,6 +1,5 @@
 """The callbacks that give an Ultralytics trainer or validator a Run."""
 
-import functools
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -13,6 +12,7 @@ from boresight._adapter import LiveState
 from boresight._analysis import Report
 from boresight._core import Detections, Every, GroundTruth, Scores
 from boresight._errors import InvalidInput
+from boresight._run import Run
 from boresight._run_metrics import Mean
 from boresight._saved.checkpoint import StrPath
 from boresight._ultralytics.scoring import IOU_TYPES, Scoring
@@ -68,7 +68,7 @@ class RunCallback(TorchAdapter):
         saved = ""
         if trainer.start_epoch:
             saved = getattr(load_checkpoint(trainer.args.resume)[0], _STATE, "")
-        self.begin(
+        run = self.begin(
             self._folder or Path(trainer.save_dir) / "boresight",
             saved,
             done=(trainer.start_epoch, trainer.start_epoch * len(trainer.train_loader)),
@@ -78,6 +78,7 @@ class RunCallback(TorchAdapter):
         self._trainer, self._samples, self._handled = trainer, 1, sys.exception()
         setattr(trainer.ema.ema, _STATE, LiveState(self))
         _after(trainer, "preprocess_batch", self._count)
+        self._watch(run, trainer.validator, trainer.data)  # Now, to refuse bad ground truth early.
 
     def _count(self, batch: Any) -> None:
         self._samples = len(batch["img"])
@@ -120,24 +121,25 @@ class RunCallback(TorchAdapter):
             own = (
                 Path(self._folder, "val") if self._folder else Path(validator.save_dir, "boresight")
             )
-            self.begin(own, evaluate=Every())
-        # The validator has its classes and its keypoints' sigmas only after this.
-        _after(validator, "init_metrics", functools.partial(self._begin_validation, validator))
+            self._watch(self.begin(own, evaluate=Every()), validator, validator.data)
+
+    def _watch(self, run: Run, validator: Any, data: Any) -> None:
+        self._validator, self._scoring = validator, None
+        if validator.args.task in IOU_TYPES:
+            self._scoring = Scoring(validator, data, self._ground_truth)
+            for warning in self._scoring.warnings:
+                run.warn(warning)
+        _after(validator, "init_metrics", self._begin_validation)
         _after(validator, "update_metrics", self._add_batch)
         _after(validator, "gather_stats", self._end_validation)
 
-    def _begin_validation(self, validator: Any, model: Any) -> None:
-        if validator is not self._validator:
-            is_scored = validator.args.task in IOU_TYPES
-            self._scoring = Scoring(validator, self._ground_truth) if is_scored else None
-            self._evaluators = self._scoring.evaluators if self._scoring else None
+    def _begin_validation(self, model: Any) -> None:
+        validator = self._validator
+        self._evaluators = self._scoring.evaluators if self._scoring else None
         # The validation of best.pt that ends a training is a test, as is a `val`.
         mode = "eval" if validator.training else "test"
         self.begin_evaluation(len(validator.dataloader.dataset), mode)
-        if self.run and self._scoring and validator is not self._validator:
-            for warning in self._scoring.warnings:
-                self.run.warn(warning)
-        self._validator, self._found = validator, None if validator.training else Detections()
+        self._found = None if validator.training else Detections()
 
     def on_val_batch_start(self, validator: Any) -> None:
         self.begin_step()

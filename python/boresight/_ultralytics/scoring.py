@@ -1,5 +1,6 @@
 """What an Ultralytics validator predicts, lined up with the ground truth as Boresight reads it."""
 
+import functools
 import itertools
 import json
 import operator
@@ -75,7 +76,9 @@ def _category_ids(truth: GroundTruth, names: Mapping[int, str], source: object) 
 class Scoring:
     """For one validator, whose `evaluators` take what `convert` gives."""
 
-    def __init__(self, validator: Any, ground_truth: StrPath | GroundTruth | None) -> None:
+    def __init__(
+        self, validator: Any, data: Mapping[str, Any], ground_truth: StrPath | GroundTruth | None
+    ) -> None:
         args, self._validator = validator.args, validator
         self._files = list(validator.dataloader.dataset.im_files)
         settings: dict[str, Any] = {"class_agnostic": True} if args.single_cls else {}
@@ -83,18 +86,16 @@ class Scoring:
             name: settings | {"iou_type": iou_type}
             for name, iou_type in IOU_TYPES[args.task].items()
         }
-        if args.task == "pose":
-            self._settings["keypoints"]["keypoint_sigmas"] = validator.sigma.tolist()
         source = ground_truth
         if source is None:
-            source = validator.data.get("yaml_file") or args.data
+            source = data.get("yaml_file") or args.data
             shape = next(iter(IOU_TYPES[args.task].values()))
             truth = GroundTruth.read(source, split=args.split, iou_type=shape)
         else:
             truth = source if isinstance(source, GroundTruth) else GroundTruth.read(source)
         categories = list(truth.categories)
         if ground_truth is not None and not args.single_cls:
-            categories = _category_ids(truth, validator.data["names"], source)
+            categories = _category_ids(truth, data["names"], source)
         # By class. A model's other classes have no objects, and so no effect on COCO's scores.
         self._category_of = dict(enumerate(categories))
         if args.classes is not None:
@@ -112,7 +113,13 @@ class Scoring:
                 f"{left_out} are left out of COCO's scores too"
             )
         self._truth = truth.select(image_ids=list(self._ids.values()), category_ids=chosen)
-        self.evaluators = {k: Evaluator(self._truth, **one) for k, one in self._settings.items()}
+
+    @functools.cached_property
+    def evaluators(self) -> dict[str, Evaluator]:
+        """Late, since the validator has its keypoints' sigmas only once a validation has begun."""
+        if "keypoints" in self._settings:
+            self._settings["keypoints"]["keypoint_sigmas"] = self._validator.sigma.tolist()
+        return {name: Evaluator(self._truth, **one) for name, one in self._settings.items()}
 
     def note_masks(self, prototypes: Any, coefficients: Any, *_: Any, **__: Any) -> None:
         """Keeps what an image's masks are made from. Unless it saves them, a validator makes them
