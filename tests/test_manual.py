@@ -159,6 +159,7 @@ STAND_INS = {
     "predict.md": [model_files],
     "protocols.md": [benchmark_files],
     "quantize.md": [model_files],
+    "report.md": [],
     "rotated.md": [dota_files],
     "scoring.md": [coco_files],
     "segmentation.md": [label_map_files],
@@ -188,10 +189,11 @@ def test_every_command_runs(page, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "scoring.md", "segmentation.md", "analysis.md", "annotations.md"]
+    "page",
+    ["README.md", "scoring.md", "segmentation.md", "analysis.md", "annotations.md", "report.md"],
 )
 def test_python_that_needs_only_the_demo_runs(page, tmp_path):
-    coco_files(tmp_path / "demo" if page == "analysis.md" else tmp_path)
+    coco_files(tmp_path / "demo" if page in ("analysis.md", "report.md") else tmp_path)
     code = "\n".join(blocks(page, "python"))
     printed = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
     assert re.search(r"0\.\d+", printed)

@@ -85,6 +85,8 @@ class Report(_Result):
     calibration: _Row | None = field(repr=False)
     worst_images: list[_Row] = field(repr=False)
     html: str = field(repr=False)
+    slices: dict[str, _Row] | None = field(default=None, repr=False)
+    against: _Row | None = field(default=None, repr=False)
 
 
 def _evaluators(
@@ -229,14 +231,29 @@ def report(
     *,
     images: _Path | None = None,
     worst: int = 12,
+    crops: int = 1000,
+    link_images: bool = False,
+    against: _Path | Detections | None = None,
+    by: _By | None = None,
+    attributes: _Path | None = None,
+    interval: bool = False,
+    resamples: int = 1000,
+    confidence: float = 0.95,
+    seed: int = 0,
     threads: int = 0,
     **settings: object,
 ) -> Report:
     """Explain the score, and write the page to `out`. The settings are those of `evaluate`.
 
-    With `images`, the folder of the ground truth's file names, the page shows the `worst` ones.
+    With `images`, the folder of the ground truth's file names, the page holds `crops` crops of
+    mistakes, or with `link_images` links to the pictures. `against` is a second model's results, as
+    in `compare`. `by`, `attributes` and `interval` are as for `slices`.
     """
+    pictures = (images, worst, crops, link_images)
+    others = (against, _slice_by(by, attributes), interval, resamples, confidence, seed)
+    members: Any
     members, text, table, scores, html = _core.report(
-        ground_truth, results, out, images, worst, threads, settings
+        ground_truth, results, out, *pictures, *others, threads, settings
     )
+    members = {"slices": None, "against": None} | members
     return Report._of(members, text, table, scores=scores, warnings=scores.warnings, html=html)

@@ -34,6 +34,7 @@ class Browser:
             stderr=subprocess.DEVNULL,
         )
         self.unread, self.events, self.calls, self.session = b"", [], 0, {}
+        self.linked = None  # The address of a folder that the page may load from.
         target = self.call("Target.createTarget", url="about:blank")
         self.session = self.call("Target.attachToTarget", **target, flatten=True)
         for domain in ("Page", "Runtime", "Log", "Network"):
@@ -70,11 +71,16 @@ class Browser:
     def seen(self, method):
         return [event["params"] for event in self.events if event.get("method") == method]
 
-    def open(self, path, width=1360, height=900):
+    def open(self, path, width=1360, height=900, address=""):
+        """`address` is what follows the "#". The page is always loaded afresh."""
+        self.load("about:blank")
         size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
         self.call("Emulation.setDeviceMetricsOverride", **size)
+        self.load(path.as_uri() + (address and f"#{address}"))
+
+    def load(self, url):
         self.events.clear()
-        loader = self.call("Page.navigate", url=path.as_uri())["loaderId"]
+        loader = self.call("Page.navigate", url=url)["loaderId"]
         while not any(
             (event["name"], event["loaderId"]) == ("load", loader)
             for event in self.seen("Page.lifecycleEvent")
@@ -93,14 +99,42 @@ class Browser:
         found = f"[...document.querySelectorAll({selector!r})]"
         return self.run(f"{found}.filter(e => e.getClientRects().length).map(e => e.textContent)")
 
-    def click(self, selector):
-        element = f"document.querySelector({selector!r})"
-        self.run(f"{element}.dispatchEvent(new MouseEvent('click', {{bubbles: true}}))")
+    def bounds(self, selector):
+        """Left, top, right and bottom on the screen, of the elements that are shown."""
+        found = f"[...document.querySelectorAll({selector!r})]"
+        sides = ".map(e => e.getBoundingClientRect()).map(b => [b.left, b.top, b.right, b.bottom])"
+        return self.run(f"{found}.filter(e => e.getClientRects().length){sides}")
+
+    def click(self, selector, text=None):
+        """With the mouse, on the first such element, or the first with that text."""
+        x, y = self.run(f"""(() => {{
+          const text = {json.dumps(text)};
+          const element = [...document.querySelectorAll({selector!r})]
+            .find(e => text === null || e.textContent === text);
+          element.scrollIntoView({{block: 'center', inline: 'center'}});
+          const box = element.getBoundingClientRect();
+          return [box.x + box.width / 2, box.y + box.height / 2];
+        }})()""")
+        for kind in ("mousePressed", "mouseReleased"):
+            self.call("Input.dispatchMouseEvent", type=kind, x=x, y=y, button="left", clickCount=1)
+
+    def press(self, key):
+        for kind in ("keyDown", "keyUp"):
+            self.call("Input.dispatchKeyEvent", type=kind, key=key)
+
+    def type(self, selector, text):
+        """In place of what the field holds."""
+        self.run(f"(e => (e.focus(), e.select()))(document.querySelector({selector!r}))")
+        self.call("Input.insertText", text=text)
+
+    def address(self):
+        return self.run("location.hash.slice(1)")
 
     def problems(self):
-        """Errors, blocked loads, and requests for anything but the page itself."""
+        """Errors, blocked loads, and requests for anything but the page and its linked pictures."""
         urls = [event["request"]["url"] for event in self.seen("Network.requestWillBeSent")]
         others = [url for url in urls if not url.startswith("data:")][1:]
+        others = [url for url in others if not (self.linked and url.startswith(self.linked))]
         return others + self.seen("Runtime.exceptionThrown") + self.seen("Log.entryAdded")
 
     def screenshot(self):

@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 from analysis.browser import Browser
+from support import cli
 
 
 @pytest.fixture(scope="session")
@@ -18,4 +19,12 @@ def _chromium(tmp_path_factory):
 @pytest.fixture
 def browser(_chromium):
     yield _chromium
-    assert _chromium.problems() == []
+    problems, _chromium.linked = _chromium.problems(), None
+    assert problems == []
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo")
+    cli("demo", "-o", folder)
+    return folder

@@ -1,30 +1,20 @@
-import io
-
 import numpy as np
 import pytest
 from analysis.simulated import coco, detect, objects, records, save
 from PIL import Image
 from protocols.samples import MAKERS
-from support import cli
 
 import boresight
 
 NAMES = "#classes td:first-child"
 
 
-@pytest.fixture(scope="module")
-def demo(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("demo")
-    cli("demo", "-o", folder)
-    return folder
-
-
 def test_the_demos_page_shows_what_the_json_says(browser, demo):
-    report = boresight.report(demo / "gt.json", demo / "dt.json", images=demo / "images")
+    report = boresight.report(demo / "gt.json", demo / "dt.json", images=demo / "images", crops=300)
     assert report.html == (demo / "report.html").read_text()
     browser.open(demo / "report.html")
     assert browser.texts("#metrics dd") == [f"{v:.3f}" for v in report.scores.metrics.values()]
-    assert browser.texts("#errors .body > b") == [f"+{v:.3f}" for v in report.errors.values()]
+    assert browser.texts("#errors button > b") == [f"+{v:.3f}" for v in report.errors.values()]
     best = report.best_f1
     assert browser.texts(".readout b") == [f"Best F1 {best['f1']:.3f} at {best['threshold']}"]
     top = report.confusions[0]
@@ -43,22 +33,6 @@ def test_the_demos_page_shows_what_the_json_says(browser, demo):
     assert np.mean((234 - np.array(heights)) / 226) == pytest.approx(
         report.scores["AP50"], abs=2e-3
     )
-
-
-def test_pictures_are_drawn_and_layers_can_be_hidden(browser, demo):
-    browser.open(demo / "report.html", height=1400)
-    first = boresight.report(demo / "gt.json", demo / "dt.json").worst_images[0]["file_name"]
-    for layer in ("found", "hit", "missed", "wrong"):
-        browser.click(f".layers [name={layer}]")
-    assert browser.texts(".gallery g") == []
-    browser.run(
-        "Object.assign(new Image(), {src: document.querySelector('image').href.baseVal}).decode()"
-    )
-    at = browser.run("document.querySelector('figure svg').getBoundingClientRect().toJSON()")
-    shot = Image.open(io.BytesIO(browser.screenshot())).convert("RGB")
-    shown = shot.crop([round(at[side]) for side in ("left", "top", "right", "bottom")])
-    original = Image.open(demo / "images" / first).resize(shown.size)
-    assert np.abs(np.array(shown, float) - np.array(original)).mean() < 6
 
 
 def test_a_phone_needs_no_sideways_scrolling(browser, demo):
@@ -91,17 +65,17 @@ def test_1203_classes_sort_filter_and_scroll(browser, tmp_path):
     })()""")
     assert browser.texts(NAMES) == names
 
-    browser.run("document.querySelector('[type=search]').focus()")
-    browser.call("Input.insertText", text="SS 120")
+    browser.type("[type=search]", "SS 120")
     assert browser.texts(NAMES) == [name for name in names if "ss 120" in name]
-    browser.click("#classes tr[tabindex]")
-    (chosen,) = browser.texts(".chosen td:first-child")
+    browser.click("#classes tr[tabindex] td")
+    (chosen,) = browser.texts("#classes .chosen td:first-child")
     assert browser.texts("#curves .scope") == [chosen]
-    lost = [float(text) for text in browser.texts("#errors .body > b")]
+    lost = [float(text) for text in browser.texts("#errors button > b")]
     assert lost == pytest.approx(list(report.errors_per_class[chosen].values()), abs=6e-4)
 
 
-def test_names_stay_text(browser, tmp_path):
+@pytest.mark.parametrize("link_images", [False, True])
+def test_names_stay_text(browser, tmp_path, link_images):
     names = [
         "</script><script>window.broken = 1</script>",
         "<!--<script>",
@@ -113,19 +87,29 @@ def test_names_stay_text(browser, tmp_path):
     random = np.random.default_rng(0)
     columns = objects(random, 60, classes=len(names))
     truth = coco(records(columns), names, 60)
-    file_name = "<i class=broken>.png"
+    file_name = '<i class=broken> #?%41"\u732b.png'
     for image in truth["images"]:
-        image["file_name"] = file_name
+        image |= {"file_name": file_name, "site": names[image["id"] % len(names)]}
     Image.new("RGB", (640, 600)).save(tmp_path / file_name)
     found = records(detect(random, columns))
     found.append(found[0] | {"category_id": 99})
     files = save(tmp_path, **{"<u class=broken>": truth, "<s class=broken>": found})
-    report = boresight.report(*files, tmp_path / "page.html", images=tmp_path)
+    options = {"by": "site", "against": files[1], "link_images": link_images, "crops": 30}
+    report = boresight.report(*files, tmp_path / "page.html", images=tmp_path, **options)
+    browser.linked = tmp_path.as_uri()
     browser.open(tmp_path / "page.html")
     assert sorted(browser.texts(NAMES)) == sorted(names)
     assert browser.texts("h1") == ["<s class=broken>.json"]
-    assert browser.texts("figcaption b") == [file_name] * 12
+    assert browser.texts("#worst figcaption b") == [file_name] * 12
     assert browser.texts("#warnings li") == report.warnings != []
+    assert sorted(browser.texts("#slices td:first-child")) == sorted(names)
+    for name in names:
+        browser.click(NAMES, name)
+        browser.open(tmp_path / "page.html", address=browser.address())
+        assert {title.rsplit(" 0.", 1)[0] for title in browser.texts(".crop b")} == {name}
+    browser.click(".crop")
+    assert browser.texts("#viewer .note")[0].endswith(file_name)
+    assert browser.texts("#unlinked") == []
     assert browser.run("[window.broken, document.querySelector('.broken')]") == [None, None]
 
 
@@ -137,20 +121,9 @@ def test_a_page_with_little_to_show_still_opens(browser, demo, tmp_path, setting
     (text,) = browser.texts("main")
     assert "AP50" in text
     assert "NaN" not in text
-    assert "undefined" not in "".join(browser.texts(".charts, .tables, #worst, #metrics"))
-
-
-def test_masks_are_drawn_inside_their_boxes(browser, demo, tmp_path):
-    files = (demo / "gt.json", demo / "dt.json", tmp_path / "page.html")
-    boresight.report(*files, images=demo / "images", iou_type="segm")
-    browser.open(tmp_path / "page.html")
-    masks, boxes = np.array(
-        browser.run("""['path', 'rect'].map(tag =>
-          [...document.querySelectorAll('.gallery .found ' + tag)]
-            .map(shape => shape.getBBox()).map(b => [b.x, b.y, b.width, b.height]))""")
+    assert "undefined" not in "".join(
+        browser.texts(".charts, .tables, #worst, #metrics, #mistakes")
     )
-    assert len(masks) > 0
-    assert masks == pytest.approx(boxes, abs=3)
 
 
 @pytest.mark.parametrize("name", MAKERS)

@@ -180,8 +180,60 @@ def test_images_that_cannot_be_shown_are_named(tmp_path):
     (folder / "2.png").write_text("not a picture")
     Image.new("RGB", (640, 600)).save(tmp_path / "outside.png")
     report = boresight.report(*files, images=folder)
-    assert report.html.count('"jpeg": ') == 1
-    assert report.warnings[-1].startswith("4 of the worst images cannot be shown")
+    assert report.html.count('"height": 600, "jpeg": ') == 1
+    assert report.warnings[-1].startswith("4 pictures cannot be shown")
+    report = boresight.report(*files, images=folder, link_images=True)
+    assert report.html.count('"link": "file://') == 1
+    assert report.warnings[-1].startswith("4 pictures cannot be shown")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"link_images": True}, "needs `images`"), ({"crops": -1}, "`crops` is -1")],
+)
+def test_options_that_cannot_be_met_are_refused(one_of_each, options, message):
+    with pytest.raises(boresight.InvalidInput, match=message):
+        boresight.report(*one_of_each, **options)
+
+
+def test_crops_bound_the_page_even_for_pictures_of_noise(tmp_path):
+    random = np.random.default_rng(0)
+    files = save(tmp_path, gt=coco(records(objects(random, 8)), "abc", 8), dt=[])
+    for i in range(8):
+        noise = random.integers(0, 256, (600, 640, 3), np.uint8)
+        Image.fromarray(noise).save(tmp_path / f"{i}.png", format="BMP")
+    bare, full = (boresight.report(*files, images=tmp_path, worst=0, crops=n).html for n in (0, 10))
+    assert (bare.count('"region": '), full.count('"region": ')) == (0, 10)
+    assert len(full) - len(bare) < 10 * 11500
+
+
+def test_tiff_pictures_are_embedded_because_a_link_would_not_show(one_of_each, tmp_path):
+    for i in range(2):
+        Image.new("RGB", (640, 600)).save(tmp_path / f"{i}.png", format="TIFF")
+    report = boresight.report(*one_of_each, images=tmp_path, link_images=True)
+    assert '"link": ' not in report.html
+    assert '"jpeg": ' in report.html
+    assert "1 picture is TIFF" in report.warnings[-1]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_changes_add_up_to_the_difference_between_two_models(seed):
+    random = np.random.default_rng(seed)
+    columns = objects(random, 40)
+    truth = ground_truth(columns)
+    a, b = (detect(random, columns, noise, digits=2) for noise in (0.08, 0.12))
+    a["box"][::9, 2] = 0
+    a, b = detections(a), detections(b)
+    report = boresight.report(truth, a, against=b, resamples=50)
+    changes, first, second = report.against["changes"], report.best_f1, boresight.report(truth, b)
+    gain = {key: second.best_f1[key] - first[key] for key in ("true_positives", "false_positives")}
+    assert changes["gained"] - changes["lost"] == gain["true_positives"]
+    added = changes["new_false_positive"] - changes["removed_false_positive"]
+    assert added == gain["false_positives"]
+    assert min(changes.values()) > 0
+    assert report.against["summary"] == boresight.compare(truth, a, b, resamples=50).summary
+    same = boresight.report(truth, a, against=a, resamples=50).against
+    assert (same["verdict"], set(same["changes"].values())) == ("same", {0})
 
 
 def test_the_page_never_replaces_an_input(tmp_path):

@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "boresight/analysis/bootstrap.h"
-#include "boresight/analysis/findings.h"
+#include "boresight/analysis/report_parts.h"
 #include "boresight/core/random.h"
 #include "boresight/core/testing.h"
 #include "boresight/image/codec.h"
@@ -78,14 +78,30 @@ TEST(Compare, IsTheSameOnAnyNumberOfThreads) {
 
 TEST(Report, ExplainsTheProtocolsOwnAp50AndDrawsMasks) {
   const SceneOptions options{.width = 64, .height = 48};
-  Evaluation scored(scene_truth(kScenes, options), {{"iou_type", "segm"}}, 3);
-  const Findings findings(scored, scene_detections(kScenes, options), 2);
-  EXPECT_NEAR(findings.losses->base.value(), findings.scores["AP50"].value(), 1e-12);
   const TemporaryFolder folder;
-  (void)folder.write(findings.worst[0].info.file_name, encode_png(Image({64, 48})));
-  const Report made = report_of(findings, folder.path());
+  Table truth = scene_truth(kScenes, options);
+  for (size_t i = 1; i < truth.images.size(); ++i)
+    (void)folder.write(truth.images[i].file_name, encode_png(Image({64, 48})));
+  const GroundTruth objects = std::move(truth).into_truth();
+  const auto on = [&](int threads, bool link_images) {
+    const ReportOptions chosen{.images = folder.path(),
+                               .threads = threads,
+                               .crops = 20,
+                               .link_images = link_images,
+                               .against = scene_detections(kScenes, options, 2).into_detections(),
+                               .bootstrap = {.resamples = 10}};
+    return with_report_parts(objects, scene_detections(kScenes, options).into_detections(),
+                             {{"iou_type", "segm"}}, chosen, [&](const ReportParts& parts) {
+                               EXPECT_NEAR(parts.findings.losses->base.value(),
+                                           parts.findings.scores["AP50"].value(), 1e-12);
+                               return report_of(parts, chosen);
+                             });
+  };
+  const Report made = on(3, false);
   EXPECT_THAT(made.html, HasSubstr("\"mask\": \"M"));
-  EXPECT_THAT(made.scores.warnings.back(), HasSubstr("1 of the worst images cannot be shown"));
+  EXPECT_THAT(made.scores.warnings.back(), HasSubstr("1 picture cannot be shown"));
+  EXPECT_TRUE(made.html == on(1, false).html);
+  EXPECT_THAT(on(3, true).html, HasSubstr("\"link\": \"file://"));
 }
 
 }  // namespace

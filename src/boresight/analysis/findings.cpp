@@ -133,8 +133,7 @@ Findings::Findings(Evaluation& scored, Table results, size_t worst_count)
   for (const size_t i : order) {
     if (worst.size() == worst_count || mistakes(i) == 0) break;
     const uint32_t slot = matches[i]->slot;
-    worst.push_back(
-        {matched.ids[i], slot == kNone ? ImageInfo() : truth.image(slot), counts[i], diagnosed[i]});
+    worst.push_back({matched.ids[i], slot == kNone ? ImageInfo() : truth.image(slot), counts[i]});
   }
 }
 

@@ -3,7 +3,6 @@
 
 #include "boresight/analysis/calibration.h"
 #include "boresight/analysis/diagnosis.h"
-#include "boresight/analysis/report.h"
 #include "boresight/eval/evaluation.h"
 
 namespace boresight::detail {
@@ -20,8 +19,7 @@ struct ClassFindings {
 struct WorstImage {
   Id id;
   ImageInfo info;
-  WorkingPoint counts;      ///< At the overall best threshold.
-  DiagnosedImage contents;  ///< Empty where the protocol has no similarity.
+  WorkingPoint counts;  ///< At the overall best threshold.
 };
 
 /// An image or a video, and the headline metric on it alone.
@@ -58,14 +56,5 @@ struct Findings {
   /// In place of `worst`, for label maps and for videos without ranked detections.
   std::vector<LoneScore> lowest;
 };
-
-/// `images` may be empty.
-[[nodiscard]] Report report_of(const Findings& findings, const std::filesystem::path& images);
-
-/// Checks and scores the arguments of `report`. The findings live only while `use` runs.
-[[nodiscard]] Report with_findings(
-    const std::variant<std::filesystem::path, GroundTruth>& ground_truth,
-    const std::variant<std::filesystem::path, Detections>& results, const Settings& settings,
-    const ReportOptions& options, const std::function<Report(const Findings&)>& use);
 
 }  // namespace boresight::detail

@@ -1,19 +1,11 @@
 #include "boresight/analysis/report.h"
 
-#include <cmath>
-
-#include "boresight/analysis/gallery.h"
-#include "boresight/analysis/members.h"
+#include "boresight/analysis/page.h"
 #include "boresight/core/scores_json.h"
 #include "boresight/core/text.h"
 
 namespace boresight::detail {
 namespace {
-
-constexpr std::string_view kPage =
-#include "page.inc"
-    ;
-constexpr std::string_view kDataMark = "/* data */";
 
 std::string table_of(const Findings& findings) {
   if (!findings.best) return {};
@@ -32,101 +24,116 @@ std::string table_of(const Findings& findings) {
   return text;
 }
 
-// In thousandths, without the zeros at the end: 1,203 classes have 3,609 curves.
-void write_curve(JsonWriter& json, std::span<const double> heights) {
-  json.begin_array();
-  for (size_t i = 0; i < heights.size() && heights[i] > 0; ++i)
-    json.value(std::lround(1000 * heights[i]));
-  json.end_array();
-}
-
-// What only the page needs.
-void write_drawings(JsonWriter& json, const Findings& findings) {
-  const auto base_name = [](const std::filesystem::path& path) {
-    return (path.has_filename() ? path : path.parent_path()).filename().string();
+std::string table_of(const ReportParts& parts) {
+  std::string text = parts.findings.scores.table + table_of(parts.findings);
+  if (parts.slices) text += "\n" + parts.slices->table();
+  if (!parts.against) return text;
+  text += str("\n {}\n", parts.against->comparison.summary());
+  if (!parts.rows || !parts.rows->changes) return text;
+  const auto count = [&](ChangeKind kind, std::string_view what) {
+    return counted(std::ranges::count(*parts.rows->changes, kind, &RowChange::kind), what);
   };
-  json.key("version").value(version()).key("images").value(findings.images);
-  json.key("unit").value(findings.recipe.join ? "video" : "image");
-  json.key("truth").value(base_name(findings.truth.table.source));
-  json.key("results").value(base_name(findings.results_source));
-  json.key("base").value(findings.losses ? findings.losses->base : std::nullopt);
-  json.key("views").begin_array();
-  for (const Recipe::View& view : findings.recipe.views) json.value(view.name);
-  json.end_array().key("sweep").begin_array();
-  for (const WorkingPoint& point : findings.sweep) {
-    write_point(json.begin_object(), point);
-    json.end_object();
-  }
-  json.end_array().key("classes").begin_array();
-  for (size_t i = 0; i < findings.classes.size(); ++i) {
-    json.begin_object().key("name").value(class_name(findings, i));
-    json.key("objects").value(findings.classes[i].best.objects).key("curves").begin_array();
-    for (const std::vector<double>& curve : findings.classes[i].curves) {
-      if (curve.empty()) {
-        json.raw("null");
-      } else {
-        write_curve(json, curve);
-      }
-    }
-    json.end_array().end_object();
-  }
-  json.end_array();
+  return text + str(" B loses {} and adds {}; it gains {} and removes {}.\n",
+                    count(kLost, "object"), count(kNewFalsePositive, "false positive"),
+                    count(kGained, "object"), count(kRemovedFalsePositive, "false positive"));
 }
 
-// Users' text is only in the data. Without a "<" it cannot end its element, and the page's script
-// sets it as text alone.
-std::string page_with(std::string_view data) {
-  const size_t mark = kPage.find(kDataMark);
-  std::string page(kPage.substr(0, mark));
-  for (const char letter : data) page += letter == '<' ? "\\u003c" : std::string_view(&letter, 1);
-  return page += kPage.substr(mark + kDataMark.size());
-}
-
-}  // namespace
-
-Report report_of(const Findings& findings, const std::filesystem::path& images) {
-  Report report{.scores = findings.scores, .table = findings.scores.table + table_of(findings)};
-  JsonWriter data;
-  write_drawings(data.begin_object(), findings);
-  if (!images.empty() && findings.losses) {
-    write_gallery(data.key("gallery"), findings, images, report.scores.warnings);
-  } else if (!images.empty()) {
-    report.scores.warnings.push_back(
-        str("No images are shown, for {} does not score one image's boxes one by one.",
-            findings.scores.protocol));
-  }
-  JsonWriter json;
-  for (JsonWriter* out : {&json, &data.key("report")}) {
-    write_score_members(out->begin_object(), report.scores);
-    write_members(*out, findings);
-    out->end_object();
-  }
-  report.json = json.take();
-  report.html = page_with(data.end_object().take());
-  return report;
-}
-
-Report with_findings(const std::variant<std::filesystem::path, GroundTruth>& ground_truth,
-                     const std::variant<std::filesystem::path, Detections>& results,
-                     const Settings& settings, const ReportOptions& options,
-                     const std::function<Report(const Findings&)>& use) {
+void check_options(const ReportOptions& options) {
   constexpr int kMostImages = 1000;
+  constexpr int kMostCrops = 20000;
   if (options.worst < 0 || options.worst > kMostImages)
     fail("`worst` is {}; give from 0 to {}", options.worst, kMostImages);
+  if (options.crops < 0 || options.crops > kMostCrops) {
+    fail("`crops` is {}; give from 0 to {}, or reach every mistake with `link_images=True`",
+         options.crops, kMostCrops);
+  }
+  if (options.interval && !options.by) fail("`interval` is for slices here; add `by`");
+  if (options.link_images && options.images.empty())
+    fail("`link_images` needs `images`, the folder that holds the pictures");
   if (std::error_code ignored; !options.images.empty() && !is_directory(options.images, ignored)) {
     fail("{}: there is no such folder; give `images` the folder that holds the images",
          printable(options.images.native()));
   }
-  const Evaluator evaluator = std::visit(
-      [&](const auto& truth) { return Evaluator(truth, settings, options.threads); }, ground_truth);
-  Evaluation& scored = Evaluation::of(evaluator);
-  const auto* const path = std::get_if<std::filesystem::path>(&results);
-  if (path != nullptr && scored.map_protocol() != nullptr)
-    return use(Findings(scored, *path, options.worst));
-  Table found = path != nullptr
-                    ? scored.protocol().read_detections(*path, scored.truth(), scored.threads())
-                    : Table::of(std::get<Detections>(results));
-  return use(Findings(scored, std::move(found), options.worst));
+}
+
+// One model's results, scored.
+struct ScoredModel {
+  ScoredModel(const std::variant<std::filesystem::path, GroundTruth>& ground_truth,
+              const std::variant<std::filesystem::path, Detections>& results,
+              const Settings& settings, const ReportOptions& options)
+      : evaluator(std::visit(
+            [&](const auto& truth) { return Evaluator(truth, settings, options.threads); },
+            ground_truth)),
+        findings(findings_of(Evaluation::of(evaluator), results, options.worst)) {}
+
+  static Findings findings_of(Evaluation& scored,
+                              const std::variant<std::filesystem::path, Detections>& results,
+                              size_t worst) {
+    const auto* const path = std::get_if<std::filesystem::path>(&results);
+    if (path == nullptr) return {scored, Table::of(std::get<Detections>(results)), worst};
+    if (scored.map_protocol() != nullptr) return {scored, *path, worst};
+    return {scored, scored.protocol().read_detections(*path, scored.truth(), scored.threads()),
+            worst};
+  }
+
+  Evaluator evaluator;
+  Findings findings;
+};
+
+}  // namespace
+
+Report report_of(const ReportParts& parts, const ReportOptions& options) {
+  Report report{.scores = parts.findings.scores, .table = table_of(parts)};
+  std::vector<std::string>& warnings = report.scores.warnings;
+  const auto add_new = [&](const std::vector<std::string>& more, std::string_view prefix) {
+    for (const std::string& warning : more) {
+      if (std::ranges::count(warnings, warning) == 0)
+        warnings.push_back(str("{}{}", prefix, warning));
+    }
+  };
+  if (parts.slices) add_new(parts.slices->warnings, "");
+  if (parts.against) add_new(parts.against->findings.scores.warnings, "B: ");
+  if (!options.images.empty() && !parts.rows) {
+    warnings.push_back(
+        str("No images are shown, for {} does not score one image's boxes one by one.",
+            report.scores.protocol));
+  }
+  const std::string rows = rows_json(parts, options, warnings);
+  JsonWriter json;
+  write_score_members(json.begin_object(), report.scores);
+  write_members(json, parts);
+  report.json = json.end_object().take();
+  report.html = page_of(parts, report.json, rows);
+  return report;
+}
+
+Report with_report_parts(const std::variant<std::filesystem::path, GroundTruth>& ground_truth,
+                         const std::variant<std::filesystem::path, Detections>& results,
+                         const Settings& settings, const ReportOptions& options,
+                         const std::function<Report(const ReportParts&)>& use) {
+  check_options(options);
+  const ScoredModel a(ground_truth, results, settings, options);
+  const Evaluation& scored = Evaluation::of(a.evaluator);
+  BootstrapOptions bootstrap = options.bootstrap;
+  bootstrap.missing = Missing::kEmpty;
+  ReportParts parts{.findings = a.findings, .settings = scored.settings()};
+  if (options.by) {
+    parts.slices = options.interval ? slices(a.evaluator, *options.by, bootstrap)
+                                    : slices(a.evaluator, *options.by, Missing::kEmpty);
+  }
+  std::optional<ScoredModel> b;
+  if (options.against) {
+    b.emplace(ground_truth, *options.against, settings, options);
+    parts.against.emplace(Against{b->findings, compare(a.evaluator, b->evaluator, bootstrap)});
+    if (options.by)
+      parts.against->slices = compare_slices(a.evaluator, b->evaluator, *options.by, bootstrap);
+  }
+  if (scored.map_protocol() != nullptr) {
+    parts.rows = label_map_rows(scored, a.findings, std::get<std::filesystem::path>(results));
+  } else if (a.findings.losses) {
+    parts.rows = detection_rows(a.findings, b ? &b->findings : nullptr);
+  }
+  return use(parts);
 }
 
 }  // namespace boresight::detail
@@ -136,9 +143,9 @@ namespace boresight {
 Report report(const std::variant<std::filesystem::path, GroundTruth>& ground_truth,
               const std::variant<std::filesystem::path, Detections>& results,
               const Settings& settings, const ReportOptions& options) {
-  return detail::with_findings(
+  return detail::with_report_parts(
       ground_truth, results, settings, options,
-      [&](const detail::Findings& findings) { return report_of(findings, options.images); });
+      [&](const detail::ReportParts& parts) { return report_of(parts, options); });
 }
 
 }  // namespace boresight

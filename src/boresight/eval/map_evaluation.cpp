@@ -5,6 +5,7 @@
 #include "boresight/core/parallel.h"
 #include "boresight/core/text.h"
 #include "boresight/eval/evaluation.h"
+#include "boresight/eval/paired_maps.h"
 #include "boresight/protocols/map_protocol.h"
 
 namespace boresight::detail {
@@ -28,20 +29,6 @@ FilesByName by_base_name(const MapFiles& set) {
   return files;
 }
 
-// For each true file, the prediction with its id, or else the only one with its name. Or null.
-std::vector<const MapFile*> predictions_for(const MapFiles& truth, const MapFiles& found) {
-  if (truth.is_one_file && found.is_one_file) return {found.files.data()};
-  const FilesByName true_names = by_base_name(truth);
-  FilesByName found_names = by_base_name(found);
-  std::vector<const MapFile*> paired;
-  for (const MapFile& file : truth.files) {
-    const MapFile* const same = found.find(file.id);
-    const std::string name = base_name_of(file.id);
-    paired.push_back(same != nullptr || true_names.at(name) == nullptr ? same : found_names[name]);
-  }
-  return paired;
-}
-
 const MapFile& true_file_of(const MapFiles& truth, const Id& id) {
   const MapFile* file = truth.find(id);
   if (file == nullptr) file = truth.find(id.str());
@@ -58,6 +45,19 @@ SegmentList segments_of(const MapFiles& set, const MapFile& file) {
 }
 
 }  // namespace
+
+std::vector<const MapFile*> predictions_for(const MapFiles& truth, const MapFiles& found) {
+  if (truth.is_one_file && found.is_one_file) return {found.files.data()};
+  const FilesByName true_names = by_base_name(truth);
+  FilesByName found_names = by_base_name(found);
+  std::vector<const MapFile*> paired;
+  for (const MapFile& file : truth.files) {
+    const MapFile* const same = found.find(file.id);
+    const std::string name = base_name_of(file.id);
+    paired.push_back(same != nullptr || true_names.at(name) == nullptr ? same : found_names[name]);
+  }
+  return paired;
+}
 
 const MapProtocol* Evaluation::map_protocol() const {
   return dynamic_cast<const MapProtocol*>(protocol_.get());

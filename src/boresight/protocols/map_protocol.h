@@ -53,6 +53,10 @@ class MapProtocol : public Protocol {
                                            size_t threads) const;
   [[nodiscard]] virtual PngLabels png_labels() const { return PngLabels::kIndex; }
   [[nodiscard]] virtual bool takes_segments() const { return false; }
+  /// Without segments: the class that a file's label stands for. Empty if it is ignored.
+  [[nodiscard]] virtual std::optional<int32_t> class_of(int32_t label, bool /*is_truth*/) const {
+    return label;
+  }
 
   /// Sets the image's state, which is a MapState, and its notes. Thread-safe.
   virtual void score(const MapPair& pair, const Truth& truth, size_t threads,

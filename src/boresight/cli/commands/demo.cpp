@@ -1,6 +1,7 @@
-#include "boresight/analysis/findings.h"
+#include "boresight/analysis/report.h"
 #include "boresight/cli/scoring.h"
 #include "boresight/core/file.h"
+#include "boresight/core/parallel.h"
 #include "boresight/core/text.h"
 #include "boresight/formats/coco_writer.h"
 #include "boresight/image/codec.h"
@@ -13,24 +14,22 @@ int run_demo(const Invocation& call) {
   constexpr size_t kImages = 200;
   const std::filesystem::path folder = call.text("--out", "boresight-demo");
   const SceneOptions options{.seed = static_cast<uint64_t>(call.integer("--seed", 0))};
-  write_file(folder / "gt.json", coco_truth_json(scene_truth(kImages, options)));
+  const Table truth = scene_truth(kImages, options);
+  write_file(folder / "gt.json", coco_truth_json(truth));
   write_file(folder / "dt.json", coco_results_json(scene_detections(kImages, options)));
   write_file(folder / "dt-new.json", coco_results_json(scene_detections(kImages, options, 0.9)));
   call.err << str("Scoring {} generated scenes: gt.json and dt.json in {}\n", kImages,
                   printable(folder.native()));
 
-  Evaluation scored(folder / "gt.json", {}, call.threads);
-  const Findings findings(
-      scored,
-      scored.protocol().read_detections(folder / "dt.json", scored.truth(), scored.threads()),
-      ReportOptions().worst);
-  for (const WorstImage& image : findings.worst) {  // Only the pictures that the report shows.
+  parallel_for(truth.images.size(), thread_count(call.threads), [&](size_t i, size_t) {
     Image picture({static_cast<int>(options.width), static_cast<int>(options.height)});
-    picture.pixels = scene_pixels(image.id.integer() - 1, options);
-    write_file(folder / "images" / image.info.file_name, encode_png(picture));
-  }
-  write_file(folder / "report.html", report_of(findings, folder / "images").html);
-  const int status = print_scores(call, findings.scores);
+    picture.pixels = scene_pixels(truth.image_ids[i].integer() - 1, options);
+    write_file(folder / "images" / truth.images[i].file_name, encode_png(picture));
+  });
+  const Report made = report(folder / "gt.json", folder / "dt.json", {},
+                             {.images = folder / "images", .threads = call.threads, .crops = 300});
+  write_file(folder / "report.html", made.html);
+  const int status = print_scores(call, made.scores);
   call.out.flush();
   call.err << str("To see why, open {}\n", printable((folder / "report.html").native()));
   return status;

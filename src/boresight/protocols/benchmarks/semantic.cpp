@@ -29,6 +29,12 @@ class SemanticProtocol : public ClassMapProtocol {
         ignored_(whole_setting(settings, "ignore_label", 255, -INT32_MAX, INT32_MAX)),
         reduces_zero_(setting<bool>(settings, "reduce_zero_label")) {}
 
+  [[nodiscard]] std::optional<int32_t> class_of(int32_t label, bool is_truth) const final {
+    if (!is_truth) return is_scored(label) ? std::optional(label) : std::nullopt;
+    if (label == ignored_ || (reduces_zero_ && label == 0)) return std::nullopt;
+    return reduces_zero_ && label > 0 ? label - 1 : label;
+  }
+
   void score(const MapPair& pair, const Truth& /*truth*/, size_t /*threads*/,
              ImageMatches& out) const override {
     const std::vector<Overlap> overlaps = count_overlaps(pair.truth, pair.predicted);
@@ -38,15 +44,15 @@ class SemanticProtocol : public ClassMapProtocol {
     for (const auto& [truth, predicted, pixels] : overlaps) {
       if (predicted != ignored_ && !is_class(predicted))
         fail_label(pair.predicted, predicted, "check `classes`, and number them from 0");
-      if (truth == ignored_ || (reduces_zero_ && truth == 0)) continue;
-      const int32_t label = reduces_zero_ && truth > 0 ? truth - 1 : truth;
-      if (!is_class(label)) {
+      const std::optional<int32_t> label = class_of(truth, true);
+      if (!label) continue;
+      if (!is_class(*label)) {
         fail_label(pair.truth, truth,
                    truth == classes() ? "if 0 means unlabelled, as in ADE20K, give "
                                         "`reduce_zero_label=True`"
                                       : "check `classes`, or give it as `ignore_label`");
       }
-      state->records.push_back({label, is_scored(predicted) ? predicted : kNoClass, pixels});
+      state->records.push_back({*label, class_of(predicted, false).value_or(kNoClass), pixels});
     }
     out.state = state;
   }
