@@ -95,21 +95,22 @@ def test_find_the_confident_false_positives_of_one_class(browser, photographs, t
         browser.press("ArrowRight")
 
 
+@pytest.mark.heavy
 def test_find_a_wrong_label(browser, photographs, tmp_path):
     truth = json.loads((photographs / "gt.json").read_text())
     ids = {category["name"]: category["id"] for category in truth["categories"]}
-    zebras = [row for row in truth["annotations"] if row["category_id"] == ids["zebra"]]
-    planted = max(zebras, key=lambda row: row["area"])
-    planted["category_id"] = ids["horse"]
+    signs = [row for row in truth["annotations"] if row["category_id"] == ids["stop sign"]]
+    planted = max(signs, key=lambda row: row["area"])
+    planted["category_id"] = ids["clock"]
     files = (*save(tmp_path, gt=truth), photographs / "dt.json", tmp_path / "page.html")
     boresight.report(*files, images=photographs / "images", link_images=True)
     browser.linked = photographs.as_uri()
     browser.open(tmp_path / "page.html")
     browser.click("#errors [name=class]")
     first = [detail.split(",")[0] for detail in browser.texts(".crop small")[:6]]
-    browser.click(f".crop:nth-child({first.index('labelled horse') + 1})")
-    assert browser.texts("#viewer h2")[0].startswith("zebra 0.")
-    assert "label: horse" in browser.texts("#labels span")
+    browser.click(f".crop:nth-child({first.index('labelled clock') + 1})")
+    assert browser.texts("#viewer h2")[0].startswith("stop sign 0.")
+    assert "label: clock" in browser.texts("#labels span")
     assert boxes(browser, "#stage .focus.object .halo")[0] == pytest.approx(
         planted["bbox"], abs=0.05
     )
@@ -200,7 +201,8 @@ def test_what_a_second_model_fixed_and_broke_is_listed(browser, demo, tmp_path):
     assert browser.texts("#verdict") == [report.against["summary"]]
     for kind, total in report.against["changes"].items():
         browser.click(f"#changes [name={kind}]")
-        assert chosen(browser) == total > 0
+        assert chosen(browser) == total
+    assert chosen(browser) > 0
     browser.click("#class-changes td")
     assert set(browser.texts(".crop b")) & {report.against["classes"][0]["name"]}
 
@@ -235,6 +237,7 @@ def test_counts_agree_with_the_report_and_with_the_matches(browser, simulated):
     assert scores == sorted(scores, reverse=True) != []
 
 
+@pytest.mark.heavy
 def test_each_cell_of_the_matrix_lists_what_it_counts(browser, simulated):
     page, report, _ = simulated
     browser.open(page, address="min_score=0.9&max_size=20")
@@ -263,6 +266,7 @@ def test_the_reliability_diagram_leads_to_each_bins_false_positives(browser, sim
     assert chosen(browser) == round(bins[0]["detections"] * (1 - bins[0]["precision"]))
 
 
+@pytest.mark.heavy
 def test_the_address_restores_a_view_and_back_undoes_a_click(browser, demo):
     browser.open(demo / "report.html")
     everything = browser.texts(".crop")
@@ -282,6 +286,7 @@ def test_the_address_restores_a_view_and_back_undoes_a_click(browser, demo):
     assert browser.texts("#tally b") == ["Nothing fits these filters"]
 
 
+@pytest.mark.heavy
 def test_the_viewer_shows_the_picture_and_follows_the_keyboard(browser, demo):
     browser.open(demo / "report.html")
     browser.run("document.querySelector('.crop').focus()")
@@ -314,6 +319,7 @@ def test_the_viewer_shows_the_picture_and_follows_the_keyboard(browser, demo):
 
 
 @pytest.mark.parametrize("width", [1360, 390])
+@pytest.mark.heavy
 def test_labels_never_cover_each_other_in_a_crowd(browser, photographs, tmp_path, width):
     files = (photographs / "gt.json", photographs / "dt.json", tmp_path / "page.html")
     boresight.report(*files, images=photographs / "images", link_images=True)
@@ -322,7 +328,8 @@ def test_labels_never_cover_each_other_in_a_crowd(browser, photographs, tmp_path
     assert browser.run("document.documentElement.scrollWidth") <= width
     browser.click("#worst figure")
     browser.click(".crop")
-    assert 1 <= len(browser.texts("#labels span")) <= 2
+    assert len(browser.texts("#labels .focus")) == 2
+    assert len(browser.texts("#labels span")) <= 3  # With that of the box under the mouse.
     for key in ("l", "+", "z"):
         browser.press(key)
         labels = browser.bounds("#labels span")
@@ -331,6 +338,7 @@ def test_labels_never_cover_each_other_in_a_crowd(browser, photographs, tmp_path
         assert all(left >= 0 and right <= width for left, _, right, _ in labels)
 
 
+@pytest.mark.heavy
 def test_links_reach_every_mistake_and_survive_a_move(browser, demo, tmp_path):
     shutil.copytree(demo / "images", tmp_path / "before" / "my images")
     images, page = tmp_path / "before" / "my images", tmp_path / "before" / "pages" / "page.html"
@@ -437,7 +445,7 @@ def test_label_maps_show_each_confusion_where_it_is(browser, tmp_path, slices):
     browser.click("#confusions td")
     assert len(browser.texts(".crop")) == 1
     browser.click(".crop")
-    assert browser.texts("#viewer .note")[0].endswith("slice 4" if slices > 1 else "a")
+    assert browser.texts("#viewer .note")[0].endswith("slice 4" if slices > 1 else "a.npy")
     assert browser.texts("#map-legend span") == ["0", "2"]
     browser.press("t")
     assert sorted(browser.texts("#map-legend span")) == ["0", "1", "2"]

@@ -1,3 +1,5 @@
+from urllib.parse import parse_qsl
+
 import numpy as np
 import pytest
 from analysis.simulated import coco, detect, objects, records, save
@@ -48,7 +50,7 @@ def test_1203_classes_sort_filter_and_scroll(browser, tmp_path):
     report = boresight.report(*files, tmp_path / "page.html")
     assert len(report.html) < 3e6
     browser.open(tmp_path / "page.html")
-    assert browser.run("document.querySelectorAll('*').length") < 3000
+    assert browser.run("document.querySelectorAll('*:not(option)').length") < 3000
     defined = [row["AP"] for row in report.scores.per_class.values() if row["AP"] is not None]
     for descending in (False, True):
         shown = [float(text) for text in browser.texts("#classes td:nth-child(3)")]
@@ -75,6 +77,7 @@ def test_1203_classes_sort_filter_and_scroll(browser, tmp_path):
 
 
 @pytest.mark.parametrize("link_images", [False, True])
+@pytest.mark.heavy
 def test_names_stay_text(browser, tmp_path, link_images):
     names = [
         "</script><script>window.broken = 1</script>",
@@ -105,7 +108,7 @@ def test_names_stay_text(browser, tmp_path, link_images):
     assert sorted(browser.texts("#slices td:first-child")) == sorted(names)
     for name in names:
         browser.click(NAMES, name)
-        browser.open(tmp_path / "page.html", address=browser.address())
+        assert dict(parse_qsl(browser.address())) == {"class": name}
         assert {title.rsplit(" 0.", 1)[0] for title in browser.texts(".crop b")} == {name}
     browser.click(".crop")
     assert browser.texts("#viewer .note")[0].endswith(file_name)

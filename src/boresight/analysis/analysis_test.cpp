@@ -89,7 +89,7 @@ TEST(Report, ExplainsTheProtocolsOwnAp50AndDrawsMasks) {
                                .crops = 20,
                                .link_images = link_images,
                                .against = scene_detections(kScenes, options, 2).into_detections(),
-                               .bootstrap = {.resamples = 10}};
+                               .bootstrap = {.resamples = 40}};
     return with_report_parts(objects, scene_detections(kScenes, options).into_detections(),
                              {{"iou_type", "segm"}}, chosen, [&](const ReportParts& parts) {
                                EXPECT_NEAR(parts.findings.losses->base.value(),
