@@ -52,6 +52,7 @@ def main(arguments: list[str]) -> None:
     parser = argparse.ArgumentParser(prog="./run bench video_clips")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--split", choices=CASES, help="only this one")
     parser.add_argument(
         "--key-interval", type=int, default=250, help="250 is x264's default; UCF101 has 12"
     )
@@ -61,4 +62,5 @@ def main(arguments: list[str]) -> None:
         make_videos(root, options.key_interval)
     with tempfile.TemporaryDirectory() as folder:
         share_ffmpeg(Path(folder))
-        bench_clips.compare(root, CASES, options.threads, options.runs)
+        cases = {options.split: CASES[options.split]} if options.split else CASES
+        bench_clips.compare(root, cases, options.threads, options.runs)

@@ -18,7 +18,7 @@ from video import films
 import boresight
 from boresight import ClipDataset, InvalidInput, Loader
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*the published videos are 320 x 240")
+pytestmark = pytest.mark.filterwarnings("ignore:.*(videos are 320 x 240|of JHMDB's 21 classes)")
 
 TINY = {"size": 16, "dtype": "uint8", "augment": False}
 DIVING = {"Diving/v_Diving_g01_c01": 30, "Diving/v_Diving_g08_c01": 20}
@@ -169,6 +169,16 @@ def test_frames_are_numbered_as_the_annotations_count_them(tmp_path, slots, anno
     assert len(clips.notes) == 1 + (annotated != len(slots))
 
 
+@pytest.mark.parametrize(("annotated", "found"), [(10, None), (6, "more"), (12, "fewer")])
+def test_a_folders_length_is_checked_against_the_annotations(tmp_path, annotated, found):
+    write_ucf(tmp_path, {"A/v_g01": 9})
+    (tmp_path / "testlist.txt").unlink()
+    write_tubes(tmp_path / "finalAnnots.mat", {"A/v_g01": annotated})
+    expected = pytest.warns(UserWarning, match=f"{found} frames than the {annotated}")
+    with expected if found else warnings.catch_warnings(action="error"):
+        assert len(ClipDataset.ucf24(tmp_path, "test")) == annotated - 2
+
+
 def test_label_files_go_with_videos_from_another_folder(tmp_path, monkeypatch):
     write_ucf(tmp_path / "data", {"A/v": 3, "B/v": 3})
     write_film(tmp_path / "films/A/v.mp4", 4)
@@ -256,7 +266,8 @@ def jhmdb(tmp_path):
 
 
 def test_jhmdb_opens_from_its_masks_and_splits(jhmdb):
-    clips = ClipDataset.jhmdb(jhmdb, "test", clip_length=3, **TINY)
+    with pytest.warns(UserWarning, match="only 2 of JHMDB's 21 classes"):
+        clips = ClipDataset.jhmdb(jhmdb, "test", clip_length=3, **TINY)
     assert (videos_of(clips), len(clips)) == (["pick_#122_a,b;c_(1).5", "wave_hello"], 6)
     assert [(target["boxes"] * 16).tolist() for _, _, target in clips][:3] == [
         [[2, 3, 9, 16]],
@@ -273,7 +284,8 @@ def test_jhmdb_opens_from_its_masks_and_splits(jhmdb):
 
     (jhmdb / "Rename_Images/pick/plain").mkdir(parents=True)
     Image.fromarray(numbered(99)).save(jhmdb / "Rename_Images/pick/plain/00001.png")
-    assert numbers(ClipDataset.jhmdb(jhmdb, clip_length=1, **TINY)[0][1]) == [99]
+    with pytest.warns(UserWarning, match="plain/: it has fewer frames than the 4"):
+        assert numbers(ClipDataset.jhmdb(jhmdb, clip_length=1, **TINY)[0][1]) == [99]
 
 
 def test_jhmdb_files_that_do_not_fit_are_named(jhmdb):

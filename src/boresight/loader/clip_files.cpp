@@ -116,8 +116,8 @@ void attach_video_files(ClipIndex& index, const std::vector<fs::path>& files, co
       fail("{}: {}, {}.", printable(video.file.native()), fits[v].refusal, kOrSkip);
     file_notes[v] = joined(facts.notes, " ");
     constexpr size_t kOverhead = 128;  // What an index takes beside its frames, in frames.
-    if ((indexed_frames += facts.times.size() + kOverhead) > most_indexed_frames)
-      video.indexed.reset();
+    const size_t total = indexed_frames += facts.times.size() + kOverhead;
+    if (total > most_indexed_frames) video.indexed.reset();
   });
 
   std::vector<bool> unwanted;

@@ -207,6 +207,11 @@ UcfAnnotations read_jhmdb_masks(ClipIndex& index) {
                               index.training_split ? "train" : "test"));
   }
   const std::vector<std::string> classes = jhmdb_classes(split_files);
+  if (split_files.size() < classes.size()) {
+    index.warnings.push_back(
+        str("{}: only {} of JHMDB's {} classes have a file CLASS{}; the others are left out.",
+            printable(index.root.native()), split_files.size(), classes.size(), end));
+  }
   std::vector<int64_t> labels;
   for (const auto& [name, file] : split_files) {
     const std::vector<std::string> videos = read_jhmdb_split(file, index.training_split);

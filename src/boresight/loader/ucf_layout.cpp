@@ -56,6 +56,24 @@ void attach_folders(ClipIndex& index, const fs::path& folder) {
   }
 }
 
+// Frames that were extracted at another rate show other moments than their numbers mean.
+void check_folder_lengths(ClipIndex& index, const std::map<std::string, int>& lengths) {
+  VideoFindings findings;
+  for (const ClipVideo& video : index.videos) {
+    const auto stated = lengths.find(video.name);
+    if (stated == lengths.end() || stated->second == 0) continue;
+    std::error_code absent;
+    const bool longer = fs::exists(video.path(stated->second + kFrameSlack + 1), absent);
+    if (!longer && fs::exists(video.path(std::max(stated->second - kFrameSlack, 1)), absent))
+      continue;
+    findings.add(
+        index.warnings, "length",
+        str("{}: it has {} frames than the {} that are annotated. If they were extracted "
+            "at another rate, the boxes are on the wrong ones; read the video file instead.",
+            printable(video.path_start), longer ? "more" : "fewer", stated->second));
+  }
+}
+
 // UCF101-24 was annotated on frames that FFmpeg extracted at a steady rate. It fills gaps in time,
 // and repeats the first frame of a video that starts late, as those with B-frames do.
 bool fit_steady_rate(ClipVideo& video, std::span<const double> times) {
@@ -163,6 +181,7 @@ void read_ucf_layout(ClipIndex& index) {
   index.settle_class_count(stated.class_count);
   if (!frames.empty()) {
     attach_folders(index, frames);
+    check_folder_lengths(index, stated.lengths);
     if (index.options.all_frames) make_every_frame_a_key(index, last_pictures(index));
     return;
   }
