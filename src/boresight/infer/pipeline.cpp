@@ -173,6 +173,8 @@ class Stream {
   void plan_loading() {
     const size_t batch = config_.input.batch;
     if (waiting_views() >= batch || next_image_ == feed_.count) return;
+    // One thread can overlap nothing, and without working ahead its data stays in the cache.
+    if (pipeline_.threads == 1 && !(filling_.views.empty() && running_.views.empty())) return;
     size_t count = 1;
     if (!jobs_.empty()) {
       const size_t each = std::max<size_t>(jobs_.back().plan.views.size(), 1);
