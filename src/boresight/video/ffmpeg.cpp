@@ -42,6 +42,22 @@ std::string library_in(const std::filesystem::path& folder, const std::string& s
   return {};
 }
 
+// Many builds, PyAV's older wheels among them, do not say that the libraries they need lie beside
+// them. The loader's error starts with the one that it misses, so that one is opened first.
+void* open_with_neighbours(const std::filesystem::path& file, std::string& problem, int depth = 0) {
+  constexpr int kDeepest = 8;
+  for (std::string tried;;) {
+    if (void* const handle = dlopen(file.c_str(), RTLD_NOW)) return handle;
+    problem = dlerror();
+    const std::string needed = problem.substr(0, problem.find(':'));
+    const std::filesystem::path neighbour = file.parent_path() / needed;
+    if (std::error_code absent; depth == kDeepest || std::exchange(tried, needed) == needed ||
+                                needed.find('/') != needed.npos || !exists(neighbour, absent) ||
+                                open_with_neighbours(neighbour, problem, depth + 1) == nullptr)
+      return nullptr;
+  }
+}
+
 // The libraries are never unloaded, for their threads may outlive any owner. `problem` gets the
 // reason why libraries that are there cannot be used.
 std::optional<Ffmpeg> load_ffmpeg_from(const std::filesystem::path& folder, std::string& problem) {
@@ -49,8 +65,9 @@ std::optional<Ffmpeg> load_ffmpeg_from(const std::filesystem::path& folder, std:
     bool complete = true;
     const auto open = [&](const char* stem, int major) {
       const std::string file = library_in(folder, stem, major);
-      void* const handle = file.empty() ? nullptr : dlopen(file.c_str(), RTLD_NOW);
-      if (handle == nullptr && !file.empty() && !folder.empty()) problem = dlerror();
+      void* const handle = folder.empty() ? dlopen(file.c_str(), RTLD_NOW)
+                           : file.empty() ? nullptr
+                                          : open_with_neighbours(file, problem);
       complete = handle != nullptr;
       return handle;
     };
