@@ -76,6 +76,16 @@ def test_a_hole_in_a_matroska_file_is_not_taken_for_a_pause(tmp_path):
         Video(path)
 
 
+@pytest.mark.parametrize("kind", [X264, {"codec": "mpeg2video"}], ids=["h264", "mpeg2"])
+def test_a_transport_stream_that_lost_a_frame_is_not_taken_for_a_pause(tmp_path, kind):
+    path = films.write(tmp_path / "a.ts", films.moving_pictures(30), **kind)
+    data, packets = path.read_bytes(), films.packets(path)
+    path.write_bytes(data[: packets[13][0]] + data[packets[14][0] :])
+    with pytest.raises(InvalidInput, match=r"a\.ts: frames are missing from frame 13 on.*lost"):
+        Video(path)
+    assert len(Video(path, skip_unreadable=True)) == 29
+
+
 def test_a_file_that_changes_after_it_was_opened(tmp_path):
     pictures = films.moving_pictures(40)
     video = Video(films.write(tmp_path / "a.mp4", pictures[:20]))

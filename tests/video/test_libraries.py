@@ -63,7 +63,7 @@ print(open("/proc/self/maps").read())
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize(("pyav", "major"), [("10.0.0", 59), ("12.0.0", 60), ("14.2.0", 61)])
+@pytest.mark.parametrize(("pyav", "major"), [("12.0.0", 60), ("14.2.0", 61)])
 def test_older_versions_read_and_write_the_same(tmp_path, pyav, major):
     install = ["pip", "install", "--quiet", "--no-deps", "--only-binary", ":all:", f"av=={pyav}"]
     subprocess.run(

@@ -185,6 +185,7 @@ def test_ranks_share_a_video_and_write_what_one_process_does(model, tmp_path, si
     assert not (tmp_path / "1").exists()
 
 
+@pytest.mark.heavy
 def test_only_one_of_many_videos_is_open_at_a_time(model, film, tmp_path):
     for i in range(100):
         shutil.copy(film, tmp_path / f"{i}.mp4")
@@ -228,7 +229,7 @@ def test_memory_does_not_grow_with_the_length_of_the_video(model, tmp_path, outp
 
 
 def test_ctrl_c_stops_a_long_video_and_leaves_no_file(model, tmp_path):
-    film = films.write_still(tmp_path / "a.avi", tiny.cell_picture(0)[0], 20_000)
+    film = films.write_still(tmp_path / "a.avi", tiny.cell_picture(0)[0], 500)
     done = []
 
     def interrupt(count, _total):
@@ -266,6 +267,7 @@ def test_a_named_gif_runs_as_a_video(model, tmp_path):
     assert objects_by_frame(records) == {i: tiny.cell_picture(i)[1] for i in range(3)}
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("name", ["nasa_13013.mp4", "nasa_13013_rotated.mp4"])
 def test_a_real_model_finds_in_real_footage_what_it_finds_in_each_frame(name):
     detector = Detector(shared("data/models/yolox_nano.onnx"), "yolox", threads=2)

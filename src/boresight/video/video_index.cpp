@@ -156,6 +156,19 @@ class Indexer {
     latest_ = std::max(latest_, time);
   }
 
+  // A transport stream counts its pieces, and FFmpeg marks a packet shortly before a break in that
+  // count. Joined recordings have such breaks too, so it takes a jump forward in time as well.
+  void watch_for_loss(const AVPacket* packet) {
+    constexpr size_t kMostEarly = 3;
+    if ((packet->*av_.packet_flags & AV_PKT_FLAG_CORRUPT) != 0) marked_ = seen_.size();
+    if (!marked_ || seen_.empty() || seen_.size() > *marked_ + kMostEarly) return;
+    const int64_t before = seen_.back().dts;
+    const auto step = static_cast<double>(packet->*av_.packet_dts) - static_cast<double>(before);
+    const auto duration = static_cast<double>(packet->*av_.packet_duration);
+    if (before != AV_NOPTS_VALUE && duration > 0 && step > 1.5 * duration)
+      found_damage(seen_.size(), "a part of the stream was lost");
+  }
+
   void scan() {
     const bool matroska = demuxer_.container() == "matroska";
     if (!matroska) demuxer_.keep_only(index_.stream);
@@ -166,6 +179,7 @@ class Indexer {
     while ((status = demuxer_.next()) == 0) {
       if (matroska) watch_for_hole(packet);
       if (packet->*av_.packet_stream != index_.stream) continue;
+      if (demuxer_.container() == "mpegts") watch_for_loss(packet);
       const int flags = packet->*av_.packet_flags;
       Seen seen{packet->*av_.packet_pts, packet->*av_.packet_dts, packet->*av_.packet_position,
                 (flags & AV_PKT_FLAG_KEY) != 0, (flags & AV_PKT_FLAG_DISCARD) != 0};
@@ -324,6 +338,7 @@ class Indexer {
   int64_t packets_end_ = 0;
   bool unread_bytes_ = false;
   double latest_ = 0;
+  std::optional<size_t> marked_;  // Of watch_for_loss(): the last packet marked as corrupt.
 };
 
 }  // namespace
