@@ -26,6 +26,7 @@ constexpr double kLeastAllowance = 0.004;
 // A model with more weights gets the short search. Its size decides, and not the clock, so that the
 // result is the same on every machine.
 constexpr int64_t kLargeModelWeights = 8'000'000;
+constexpr size_t kShortSearchImages = 24;
 constexpr size_t kRoughImages = 8;
 
 void check_options(const QuantizeOptions& options) {
@@ -188,11 +189,14 @@ class Quantization {
   Judges judges() {
     Judges all{.disagreement = [this](const Int8Recipe& r) { return trial(r, images_.size()); },
                .trials_left = [this] { return pace_.trials_left(); },
-               .expect = [this](size_t trials) { pace_.expect(trials); }};
+               .expect = [this](size_t trials) { pace_.expect(trials); },
+               .will_be_scored = report_.before.scores.has_value()};
     int64_t weights = 0;
     for (const Layer& layer : choices_.layers) weights += layer.weights;
-    if (weights > kLargeModelWeights)
+    if (weights > kLargeModelWeights) {
+      images_.resize(std::min(images_.size(), kShortSearchImages));  // The ranges are known by now.
       all.rough_disagreement = [this](const Int8Recipe& r) { return trial(r, kRoughImages); };
+    }
     if (options_.allow_slower) return all;
     all.slowdown = [this](const Int8Recipe& recipe) {
       const Latencies times = time_networks(*original_, *load(recipe), batches_[0]);
@@ -219,7 +223,7 @@ class Quantization {
     }
     Candidate& first = result.candidates[0];
     if (!first.disagreement) first.disagreement = disagreement_of(load(first.recipe));
-    if (*first.disagreement > result.floor + allowance)
+    if (*first.disagreement > result.limit)
       report_.warnings.emplace_back("no recipe agreed with the float model as closely as wanted");
     for (const Candidate& candidate : result.candidates) {
       const std::vector<Precision>& layers = candidate.recipe.layers;

@@ -18,6 +18,9 @@ constexpr size_t kMaxCulprits = 4;
 // Fewer weights than this take less room than the nodes that would expand them.
 constexpr int64_t kLeastStoredWeights = 1024;
 
+// Over that of 8-bit weights alone: int8 layers have 7-bit weights, and round their inputs too.
+constexpr double kInt8NoiseOverWeights = 3;
+
 struct OutOfTime : std::exception {};
 
 class RecipeSearch {
@@ -52,6 +55,7 @@ class RecipeSearch {
       result.candidates.push_back(
           {candidate, known ? std::optional(loss(candidate)) : std::nullopt});
     }
+    result.limit = limit_;
     result.hurried = hurried_;
     return result;
   }
@@ -89,10 +93,10 @@ class RecipeSearch {
 
   Int8Recipe accurate(double floor, double allowance) {
     Int8Recipe recipe = with_best_method(uniform(0, Precision::kInt8));
+    store_weights_if_harmless(floor, allowance);
     const size_t splitting = splits(fits(recipe) ? 1 : 2);
     const size_t choosing = fits(recipe) ? 0 : depth() + (is_short() ? 0 : kMaxReturnTrials);
-    expect(2 + 2 * splitting + choosing + trials_after_ranking());
-    store_weights_if_harmless(floor + allowance / 2);
+    expect(1 + 2 * splitting + choosing + trials_after_ranking());
     rank_layers(recipe.method, floor, splitting, choosing);
     expect(choosing + trials_after_ranking());
     recipe = with_culprits_first(recipe.method, allowance);
@@ -132,14 +136,23 @@ class RecipeSearch {
     return best;
   }
 
-  void store_weights_if_harmless(double most) {
+  void store_weights_if_harmless(double floor, double allowance) {
     Int8Recipe stored = uniform(0, Precision::kFloat);
     for (size_t i = 0; i < count_; ++i) {
       const Layer& layer = choices_.layers[i];
       if (layer.positions > 0 && layer.weights >= kLeastStoredWeights)
         stored.layers[i] = Precision::kInt8Weights;
     }
-    if (loss(stored) <= most) spared_ = stored.layers;
+    const double rounding = loss(stored) - floor;
+    if (rounding <= allowance / 2) {
+      spared_ = stored.layers;
+    } else if (is_short() && judges_.will_be_scored && rounding <= 2 * allowance) {
+      // Some models, such as DETR, reshuffle their detections under any noise, so that only a model
+      // that is nearly all float would agree. Labels can tell that from a loss, if they get the
+      // chance.
+      spared_ = stored.layers;
+      limit_ = floor + kInt8NoiseOverWeights * rounding;
+    }
   }
 
   // Puts one stretch of layers in int8 at a time, which shows its harm with no other noise in the

@@ -22,6 +22,8 @@ struct Judges {
   std::function<double()> trials_left;
   /// Optional. Hears how many more trials to expect, whenever that is better known.
   std::function<void(size_t trials)> expect;
+  /// Whether labels will check the candidates. A short search may then start with a bolder one.
+  bool will_be_scored = false;
 };
 
 struct Candidate {
@@ -34,6 +36,7 @@ struct SearchResult {
   std::vector<Candidate> candidates;
   /// With every layer in float. It is above 0 if the model was converted or edited first.
   double floor = 0;
+  double limit = 0;      ///< The disagreement that the search aimed to stay within.
   bool hurried = false;  ///< Steps were left out for lack of time.
 };
 

@@ -37,6 +37,7 @@ struct FakeNetwork {
         return judge(recipe);
       };
     judges.trials_left = [&] { return most_trials - static_cast<double>(asked.size()); };
+    judges.will_be_scored = scored;
     return search_recipes(choices, judges, allowance);
   }
 
@@ -44,6 +45,7 @@ struct FakeNetwork {
   std::vector<double> harms;
   std::vector<double> factors = {1};  // Of each method.
   bool large = false;
+  bool scored = false;
   double most_trials = HUGE_VAL;
   double floor = 0;
   double ceiling = 1;
@@ -174,6 +176,26 @@ TEST(Search, TheShortSearchFindsAHarmfulLayerInFewerTrials) {
   network.large = true;
   EXPECT_EQ(floats_of(network.search(0.04)), floats_of(thorough.search(0.04)));
   EXPECT_LT(network.asked.size(), 0.7 * thorough.asked.size());
+}
+
+TEST(Search, ALargeModelThatAnyNoiseUnsettlesStartsLeanOnlyIfLabelsWillCheckIt) {
+  const auto search = [](bool scored, double rounding) {
+    FakeNetwork network(100);
+    network.choices.layers.assign(100, {"layer", 100'000, 1});
+    network.harms.assign(100, 0.0012);
+    network.joint_harm = [&](const Int8Recipe& recipe) {
+      return rounding * std::ranges::count(recipe.layers, Precision::kInt8Weights) / 100;
+    };
+    network.large = true;
+    network.scored = scored;
+    return network.search(0.04).candidates;
+  };
+  const std::vector<Candidate> lean = search(true, 0.045);
+  EXPECT_EQ(layers_in(Precision::kInt8, lean[0]).size(), 100);
+  EXPECT_THAT(layers_in(Precision::kFloat, lean[1]), IsEmpty());
+  EXPECT_GT(layers_in(Precision::kFloat, lean.back()).size(), 50);
+  EXPECT_GT(layers_in(Precision::kFloat, search(false, 0.045)[0]).size(), 50);
+  EXPECT_GT(layers_in(Precision::kFloat, search(true, 0.1)[0]).size(), 50);
 }
 
 TEST(Search, KeepsToAnyNumberOfTrialsAndGivesTheBestSoFar) {
