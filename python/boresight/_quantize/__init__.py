@@ -98,7 +98,10 @@ def quantize(
 
     if isinstance(calibrate, Video):  # Its first frames would all show one moment.
         calibrate = calibrate.path
-    is_path = isinstance(calibrate, str | os.PathLike)
+    if isinstance(calibrate, str | os.PathLike):
+        source, stream = calibrate, None
+    else:
+        source, stream = "", images_in(calibrate)
     scoring = {"split": split, "names": names, "iou_type": iou_type}
     values, failure = _core.quantize(
         make,
@@ -108,8 +111,8 @@ def quantize(
         device=device or "",
         settings=settings if preset is None else {"preset": preset, **settings},
         decoder=native_decoder(decoder),
-        calibrate=calibrate if isinstance(calibrate, str | os.PathLike) else "",
-        stream=None if is_path else images_in(calibrate),
+        calibrate=source,
+        stream=stream,
         calibration_images=calibration_images,
         images=images or "",
         gt=gt or "",

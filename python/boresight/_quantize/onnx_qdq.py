@@ -85,7 +85,7 @@ class _Writer:
         key = node.input[1], levels
         if key not in self.weights:
             # The bias has 32 bits, on the product of the weights' scale and the input's.
-            least = 0 if bias is None else np.abs(bias) / step / 2**29
+            least: Any = 0 if bias is None else np.abs(bias) / step / 2**29
             self.weights[key] = rounded(self.graph, node, levels, least)
         weights = self.weights[key]
         if bias is not None and node.input[0] in self.extents:
@@ -98,7 +98,8 @@ class _Writer:
         weights, bias = self.rounded_layer(node, levels, step)
 
         def expand() -> str:
-            parts = weights.whole, weights.scales, np.zeros(len(weights.scales), np.int8)
+            zeros = np.zeros(len(weights.scales), np.int8)
+            parts: list[Any] = [weights.whole, weights.scales, zeros]
             return self.add("DequantizeLinear", *map(self.constant, parts), axis=output_axis(node))
 
         node.input[0] = self.input_of(node.input[0])

@@ -47,7 +47,8 @@ def _wanted(graph: Graph) -> list[str]:
     """The computed tensors that may be given a range."""
     values = (*graph.model.graph.value_info, *graph.model.graph.output)
     floats = {v.name for v in values if v.type.tensor_type.elem_type == onnx.TensorProto.FLOAT}
-    int8, wanted = graph.int8_nodes((), floats), set()
+    int8 = graph.int8_nodes((), floats)
+    wanted: set[str] = set()
     for node in graph.nodes:
         if node.name in graph.layer_names:
             floats.update((node.input[0], *node.output))  # Even if shape inference lost track.

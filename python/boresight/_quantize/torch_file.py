@@ -47,7 +47,7 @@ def with_int8_layers(model: nn.Module, recipe: Recipe) -> Any:
     """A copy in which they replace the float ones. Their weights are yet to be loaded."""
     holder = nn.Sequential(float_copy(model))  # The model may itself be a layer.
     part = holder[0].get_submodule
-    swaps = {}
+    swaps: dict[nn.Module, nn.Module] = {}
     for name, (block, takes) in recipe.items():
         fused = [part(companion) for companion in (block.norm, block.activation) if companion]
         swaps |= {module: nn.Identity() for module in fused}
@@ -55,7 +55,7 @@ def with_int8_layers(model: nn.Module, recipe: Recipe) -> Any:
             part(name),
             type(part(block.activation)) if block.activation else None,
             takes,
-            recipe[block.feeds][1] if block.feeds in recipe else None,
+            recipe[block.feeds][1] if block.feeds and block.feeds in recipe else None,
             # Bare layers end heads, whose `view` may need the channels first in memory.
             planar=not fused and block.feeds not in recipe,
         )

@@ -75,9 +75,8 @@ class TorchQuantizer(Quantizer):
         torch.set_num_threads(self._callers_threads)
         super().close()
 
-    @torch.no_grad()
     def _calibrate(self, batches: Sequence[Inputs]) -> list[Layer]:
-        model = float_copy(self._model)
+        model = float_copy(self._model).requires_grad_(False)
         network, part = open_backend(model), model.get_submodule
 
         def run(batch: Inputs) -> Any:
