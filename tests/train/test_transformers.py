@@ -124,8 +124,11 @@ def reference_ap(model, folder):
     [(True, {}), (False, {}), (True, {"alone": True}), (False, {"batch_eval_metrics": False})],
 )
 def test_scores_are_pycocotools_though_the_last_batch_has_one_image(tmp_path, has_truth, options):
-    truth = samples()[1] if has_truth else None
-    metrics = DetectionMetrics(processor(), truth, category_ids=IDS, **LOOSE)
+    samples()[1].save(tmp_path / "gt.json")
+    truth = tmp_path / "gt.json" if has_truth else None
+    metrics = DetectionMetrics(
+        processor(), truth, category_ids=IDS, image_ids=[*range(100, 107)], **LOOSE
+    )
     trainer = trainer_for(tmp_path, metrics, **options)
     logits, alive = [], []
 

@@ -75,10 +75,11 @@ class DetectionMetrics:
         self._truth: GroundTruth | None = None
         if ground_truth is not None:
             self._evaluator = Evaluator(ground_truth, **settings)
+            reading = {k: settings[k] for k in ("split", "names", "image_dir") if k in settings}
             self._truth = (
                 ground_truth
                 if isinstance(ground_truth, GroundTruth)
-                else GroundTruth.read(ground_truth, **settings)
+                else GroundTruth.read(ground_truth, **reading)
             )
             self._sizes = {one["id"]: (one["height"], one["width"]) for one in self._truth.images}
             self._known = list(self._truth.categories)
