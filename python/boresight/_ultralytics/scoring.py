@@ -82,7 +82,7 @@ class Scoring:
         args, self._validator = validator.args, validator
         self._files = list(validator.dataloader.dataset.im_files)
         settings: dict[str, Any] = {"class_agnostic": True} if args.single_cls else {}
-        self._settings = {
+        self._settings: dict[str, dict[str, Any]] = {
             name: settings | {"iou_type": iou_type}
             for name, iou_type in IOU_TYPES[args.task].items()
         }

@@ -23,7 +23,7 @@ class _SeededBatches(Dataset):
     def __init__(self, loader: Any, plan: list[list[Any]], keys: tuple[int, ...]) -> None:
         batched = loader.batch_sampler is not None
         collate = loader.collate_fn or (default_collate_fn if batched else default_convert_fn)
-        vars(self).update(
+        self.__dict__.update(
             _source=loader.dataset, _collate=collate, _batched=batched, _plan=plan, _keys=keys
         )
 

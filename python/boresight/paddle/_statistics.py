@@ -14,7 +14,7 @@ from boresight.paddle._weights import unwrap
 
 
 def _untrained(parts: Mapping[str, Any]) -> dict[str, Any]:
-    found = {}
+    found: dict[str, Any] = {}
     for name, part in parts.items():
         layer = part._source if isinstance(part, Ema) else unwrap(part)
         if isinstance(layer, paddle.nn.Layer):
