@@ -117,14 +117,17 @@ void pack_rgb(const uint8_t* row, size_t width, uint8_t* rgb) {
 }
 
 void split_rgb(const uint8_t* row, size_t width, uint8_t* red, uint8_t* green, uint8_t* blue) {
-  const hn::ScalableTag<uint32_t> d;
-  const hn::Rebind<uint8_t, decltype(d)> narrow;
+  const Bytes d;
   size_t x = 0;
   for (; x + hn::Lanes(d) <= width; x += hn::Lanes(d)) {
-    const auto pixels = hn::BitCast(d, hn::LoadU(Bytes(), row + 4 * x));
-    hn::StoreU(hn::TruncateTo(narrow, pixels), narrow, red + x);
-    hn::StoreU(hn::TruncateTo(narrow, hn::ShiftRight<8>(pixels)), narrow, green + x);
-    hn::StoreU(hn::TruncateTo(narrow, hn::ShiftRight<16>(pixels)), narrow, blue + x);
+    hn::Vec<Bytes> r;
+    hn::Vec<Bytes> g;
+    hn::Vec<Bytes> b;
+    hn::Vec<Bytes> unused;
+    hn::LoadInterleaved4(d, row + 4 * x, r, g, b, unused);
+    hn::StoreU(r, d, red + x);
+    hn::StoreU(g, d, green + x);
+    hn::StoreU(b, d, blue + x);
   }
   for (; x < width; ++x) {
     red[x] = row[4 * x];
@@ -134,7 +137,7 @@ void split_rgb(const uint8_t* row, size_t width, uint8_t* red, uint8_t* green, u
 }
 
 // No fused multiply-adds here: SSE2 has none, and must give the same bytes.
-void shift_colors(uint8_t* row, size_t width, const ColorShift& shift) {
+HWY_FLATTEN void shift_colors(uint8_t* row, size_t width, const ColorShift& shift) {
   const Floats d;
   const auto all = [](double value)
                        HWY_ATTR { return hn::Set(Floats(), static_cast<float>(value)); };

@@ -6,6 +6,7 @@
 #include "boresight/core/text.h"
 #include "boresight/dataset/mirrored_keypoints.h"
 #include "boresight/labels/complete.h"
+#include "boresight/loader/warp.h"
 
 namespace boresight::detail {
 namespace {
@@ -165,8 +166,8 @@ ImageIndex::ImageIndex(const GroundTruth& given_truth, ImageOptions given_option
       table(Table::of(truth)),
       options(std::move(given_options)),
       warnings(table.warnings) {
-  require_option_within("the width", options.size.width, 2, 16384);
-  require_option_within("the height", options.size.height, 2, 16384);
+  require_option_within("the width", options.size.width, 2, kWidestWarpedImage);
+  require_option_within("the height", options.size.height, 2, kWidestWarpedImage);
   require_option_within("pad", options.pad, 0, 255);
   check_augmentation(options.augmentation);
   options.augment = options.augment.value_or(false);

@@ -36,20 +36,26 @@ double bilinear_at(const Image& image, double x, double y, int channel) {
 
 TEST(Warp, RowsAreBilinearAndTheSameOnEveryInstructionSet) {
   Random random(1);
-  for (const ImageSize size : {ImageSize{2, 2}, ImageSize{9, 5}}) {
+  for (int trial = 0; trial < 6; ++trial) {
+    const ImageSize size = trial < 2 ? ImageSize{2, 2} : ImageSize{29, 3};
     const Image image = noisy_image(size, random);
     constexpr size_t kCount = 150;  // More than one chunk. It starts and ends outside the image.
-    const std::array step = {(size.width + 2.0) / kCount, (size.height + 2.0) / kCount};
+    const bool level = trial % 2 == 0;
+    const bool mirrored = trial >= 4;
+    const std::array start = {mirrored ? size.width + 1.0 : -1.0, level ? size.height - 0.8 : -1.0};
+    const std::array step = {(size.width + 2.0) / kCount * (mirrored ? -1 : 1),
+                             level ? 0 : (size.height + 2.0) / kCount};
     std::vector<uint8_t> first;
     for_each_instruction_set([&] {
       std::vector<uint8_t> row(4 * padded_row_length(kCount));
-      warp_row(image, {-1, -1}, step, kCount, row.data());
+      warp_row(image, start, step, kCount, row.data());
       if (first.empty()) first = row;
       EXPECT_EQ(row, first);
     });
     for (size_t i = 0; i < kCount; ++i) {
       for (int c = 0; c < 3; ++c)
-        EXPECT_NEAR(first[4 * i + c], bilinear_at(image, i * step[0] - 1, i * step[1] - 1, c), 2);
+        EXPECT_NEAR(first[4 * i + c],
+                    bilinear_at(image, start[0] + i * step[0], start[1] + i * step[1], c), 2);
     }
   }
 }

@@ -40,8 +40,11 @@ struct Affine {
 [[nodiscard]] std::array<int, 2> covered_span(const Affine& to_source, ImageSize source, int y,
                                               int width);
 
+inline constexpr int kWidestWarpedImage = 16384;
+
 /// Fills a wide row (image/rows.h) with `count` bilinear samples of `source`, at `start` and then
-/// `step` apart. Both sides of `source` are at least 2. The same on every instruction set.
+/// `step` apart. Both sides of `source` are from 2 to kWidestWarpedImage. The same on every
+/// instruction set.
 void warp_row(const ImageView& source, std::array<double, 2> start, std::array<double, 2> step,
               size_t count, uint8_t* out);
 
