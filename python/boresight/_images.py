@@ -1,10 +1,11 @@
 """Datasets of images, for training and evaluating detectors."""
 
+import copy
 import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, TypedDict, Unpack
+from typing import Any, NamedTuple, Self, TypedDict, Unpack
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -133,6 +134,12 @@ class ImageDataset(Dataset):
         self._changes: list[Change] = []  # Those that still have an effect.
         self._seen = 0
         self._catch_up()
+
+    def __copy__(self) -> Self:
+        """A change to the copy leaves the original alone."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), _log=copy.copy(self._log))
+        return twin
 
     def _catch_up(self) -> None:
         """Follow the log, which another process may have added to."""

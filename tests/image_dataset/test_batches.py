@@ -56,7 +56,7 @@ def test_a_change_applies_from_its_epoch_and_an_assignment_at_once(path):
     assert contents(loader) == epoch_of(made(hue=0.4), 1) != epoch_of(made(), 1)
     assert contents(loader) == epoch_of(made(hue=0.4, mosaic=0), 2)
     assert images.mosaic == 0
-    for twin in (pickle.loads(pickle.dumps(images)), copy.deepcopy(images)):
+    for twin in (pickle.loads(pickle.dumps(images)), copy.deepcopy(images), copy.copy(images)):
         assert epoch_of(twin, 2) == epoch_of(images, 2)
         twin.scale = 0
     images.mosaic = 0.3
