@@ -229,7 +229,7 @@ class ImageDataset(Dataset):
 
     def evaluator(self, *, threads: int = 0, **settings: object) -> _core.Evaluator:
         """An Evaluator of these images' `shapes`. `prediction` makes the arguments of its `add`."""
-        if self.shapes != "bbox":
+        if self.shapes != "bbox" and not str(settings.get("protocol")).startswith("dota"):
             settings.setdefault("iou_type", self.shapes)
         return _core.Evaluator(self.ground_truth, threads=threads, **settings)
 

@@ -82,6 +82,28 @@ def test_a_split_that_lacks_a_class_has_the_same_labels(tmp_path):
     assert ImageDataset(tmp_path / "val", names=val.class_names)[0][2]["labels"].tolist() == [2]
 
 
+def test_cocos_download_gives_its_poses_when_they_are_asked_for(tmp_path):
+    (tmp_path / "annotations").mkdir()
+    for name, kind in [("instances", "bbox"), ("person_keypoints", "keypoints")]:
+        path = painted.write(tmp_path / "train2017", kind)
+        path.rename(tmp_path / f"annotations/{name}_train2017.json")
+    assert ImageDataset(tmp_path, size=32, shapes="keypoints")[0][2]["keypoints"].shape == (1, 3, 3)
+
+
+def test_dotas_folders_open_and_are_scored_by_its_protocol(tmp_path):
+    for split, colour in [("train", "red"), ("val", "blue")]:
+        for folder in ("images", "labelTxt"):
+            (tmp_path / split / folder).mkdir(parents=True)
+        Image.new("RGB", (300, 200), colour).save(tmp_path / split / "images/P1.png")
+        (tmp_path / split / "labelTxt/P1.txt").write_text("50 50 100 60 90 110 40 100 ship 0")
+    images = ImageDataset(tmp_path, "val", size=32, shapes="obb")
+    image_id, image, target = images[0]
+    evaluator, corners = images.evaluator(protocol="dota"), target["rotated_boxes"]
+    evaluator.add(**images.prediction(image_id, target, None, [1], [0], rotated_boxes=corners))
+    assert image[:, 16, 16].tolist() == [0, 0, 255]
+    assert evaluator.compute()["mAP"] == pytest.approx(1)
+
+
 def test_roboflows_empty_namesake_gets_no_label(tmp_path):
     path = edit(
         painted.write(tmp_path), lambda t: t["categories"].append({"id": 0, "name": "paint3"})

@@ -13,9 +13,8 @@
 namespace boresight::detail {
 namespace {
 
-Table read_as_it_is(const std::filesystem::path& path, Side side, AnyReading reading,
+Table read_as_it_is(const std::filesystem::path& path, Side side, const AnyReading& reading,
                     const Table* truth) {
-  if (reading.as_written) reading.coco.masks = reading.coco.keypoints = true;
   const Location location(path, reading.opened);
   Table table = format_of(location).read(location, side, reading, truth);
   if (table.origin.empty()) table.origin = path;

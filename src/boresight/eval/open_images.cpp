@@ -73,6 +73,8 @@ ImageDataset ImageDataset::open(const std::filesystem::path& path, Settings sett
     if (const auto* const text = std::get_if<std::string>(&folder->second.value))
       options.image_dir = *text;
   }
+  // COCO's own download keeps its poses in a file of their own.
+  if (options.shapes == "keypoints") settings.try_emplace("iou_type", "keypoints");
   GroundTruth truth = GroundTruth::read(path, settings);
   if (Table::of(truth).numbered_by_name && !settings.contains("names"))
     number_classes_over_splits(Table::for_writing(truth), path, settings, splits);

@@ -148,33 +148,52 @@ HWY_FLATTEN void shift_colors(uint8_t* row, size_t width, const ColorShift& shif
   const auto saturate = all(shift.saturation);
   const auto expose = all(shift.exposure);
   const auto byte = hn::Set(Ints(), 255);
-  for (size_t x = 0; x < width; x += hn::Lanes(d)) {
-    const auto pixels = hn::BitCast(Ints(), hn::LoadU(Bytes(), row + 4 * x));
-    const auto r = hn::ConvertTo(d, pixels & byte);
-    const auto g = hn::ConvertTo(d, hn::ShiftRight<8>(pixels) & byte);
-    const auto b = hn::ConvertTo(d, hn::ShiftRight<16>(pixels) & byte);
-    const auto most = hn::Max(r, hn::Max(g, b));
-    const auto chroma = most - hn::Min(r, hn::Min(g, b));
-
-    // The hue in sixths of a turn, times the chroma: a whole number, so its floor below is exact.
-    auto sixths = hn::IfThenElse(
-        r == most, g - b,
-        hn::IfThenElse(g == most, all(2) * chroma + (b - r), all(4) * chroma + (r - g)));
-    sixths = sixths + hn::IfThenElseZero(sixths < zero, all(6) * chroma);
-    auto hue = hn::Floor(sixths * all(42.5) / hn::Max(chroma, one)) + turn;
-    hue = hue - hn::IfThenElseZero(hue > full, full) + hn::IfThenElseZero(hue < zero, full);
-    const auto saturation = hn::Floor(chroma * full / hn::Max(most, one));
-
-    const auto sector = hn::Round(hue) * all(6.0 / 255);
-    const auto value = hn::Min(hn::Round(most * expose), full);
-    const auto drop = value * hn::Min(hn::Round(saturation * saturate), full) * all(1.0 / 255);
-    const auto channel = [&](auto distance) HWY_ATTR {
-      return hn::NearestInt(value - drop * hn::Clamp(distance, zero, one));
-    };
-    const auto shifted = channel(all(2) - hn::Abs(sector - all(3))) |
-                         hn::ShiftLeft<8>(channel(hn::Abs(sector - all(2)) - one)) |
-                         hn::ShiftLeft<16>(channel(hn::Abs(sector - all(4)) - one));
-    hn::StoreU(hn::BitCast(Bytes(), shifted), Bytes(), row + 4 * x);
+  // In one loop the chain of dependent steps is so long that the CPU mostly waits.
+  constexpr size_t kChunk = 256;
+  alignas(64) float first[kChunk];
+  alignas(64) float second[kChunk];
+  alignas(64) float third[kChunk];
+  for (size_t done = 0; done < width; done += kChunk, row += 4 * kChunk) {
+    const size_t length = HWY_MIN(kChunk, width - done);
+    for (size_t x = 0; x < length; x += hn::Lanes(d)) {
+      const auto pixels = hn::BitCast(Ints(), hn::LoadU(Bytes(), row + 4 * x));
+      const auto r = hn::ConvertTo(d, pixels & byte);
+      const auto g = hn::ConvertTo(d, hn::ShiftRight<8>(pixels) & byte);
+      const auto b = hn::ConvertTo(d, hn::ShiftRight<16>(pixels) & byte);
+      const auto most = hn::Max(r, hn::Max(g, b));
+      const auto chroma = most - hn::Min(r, hn::Min(g, b));
+      // The hue in sixths of a turn, times the chroma: a whole number, so its floor below is exact.
+      auto sixths = hn::IfThenElse(
+          r == most, g - b,
+          hn::IfThenElse(g == most, all(2) * chroma + (b - r), all(4) * chroma + (r - g)));
+      sixths = sixths + hn::IfThenElseZero(sixths < zero, all(6) * chroma);
+      hn::Store(sixths * all(42.5) / hn::Max(chroma, one), d, first + x);
+      hn::Store(chroma * full / hn::Max(most, one), d, second + x);
+      hn::Store(most, d, third + x);
+    }
+    for (size_t x = 0; x < length; x += hn::Lanes(d)) {
+      auto hue = hn::Floor(hn::Load(d, first + x)) + turn;
+      hue = hue - hn::IfThenElseZero(hue > full, full) + hn::IfThenElseZero(hue < zero, full);
+      const auto saturation =
+          hn::Min(hn::Round(hn::Floor(hn::Load(d, second + x)) * saturate), full);
+      const auto value = hn::Min(hn::Round(hn::Load(d, third + x) * expose), full);
+      hn::Store(hn::Round(hue) * all(6.0 / 255), d, first + x);
+      hn::Store(value * saturation * all(1.0 / 255), d, second + x);
+      hn::Store(value, d, third + x);
+    }
+    for (size_t x = 0; x < length; x += hn::Lanes(d)) {
+      const auto sector = hn::Load(d, first + x);
+      const auto drop = hn::Load(d, second + x);
+      const auto value = hn::Load(d, third + x);
+      // Adding 2^23 rounds to a whole number, which is then the float's lowest byte.
+      const auto channel = [&](auto distance) HWY_ATTR {
+        return hn::BitCast(Ints(), value - drop * hn::Clamp(distance, zero, one) + all(0x1p23));
+      };
+      const auto shifted = (channel(all(2) - hn::Abs(sector - all(3))) & byte) |
+                           hn::ShiftLeft<8>(channel(hn::Abs(sector - all(2)) - one)) |
+                           hn::ShiftLeft<16>(channel(hn::Abs(sector - all(4)) - one));
+      hn::StoreU(hn::BitCast(Bytes(), shifted), Bytes(), row + 4 * x);
+    }
   }
 }
 

@@ -69,8 +69,9 @@ Table read_coco_dataset(const Location& location, Side side, const AnyReading& r
                         const Table* /*truth*/) {
   std::vector<std::string> notes;
   const Location file = location.is_folder ? coco_file_of(location, reading, notes) : location;
-  Table table =
-      (side == Side::kTruth ? read_coco_truth : read_coco_results)(file.input(), reading.coco);
+  CocoReading wanted = reading.coco;
+  if (reading.as_written) wanted.masks = wanted.keypoints = true;
+  Table table = (side == Side::kTruth ? read_coco_truth : read_coco_results)(file.input(), wanted);
   table.origin = file.path;
   table.notes = std::move(notes);
   return table;
