@@ -440,7 +440,7 @@ def test_label_maps_show_each_confusion_where_it_is(browser, tmp_path, slices):
     files = [tmp_path / name for name in ("truth", "predicted", "page.html")]
     boresight.report(*files, protocol="semantic", classes=3, reduce_zero_label=True)
     browser.open(tmp_path / "page.html")
-    assert browser.texts(".crop figcaption small") == ["labelled 2", "labelled 0"]
+    assert browser.texts(".crop b") == ["2 taken for 1", "0 taken for 2"]
     assert boxes(browser, ".crop .area").tolist() == [[20, 10, 30, 10], [0, 50, 8, 10]]
     browser.click("#confusions td")
     assert len(browser.texts(".crop")) == 1

@@ -13,12 +13,13 @@ std::string jpeg_base64(const ImageView& image, int longest_side, size_t most_by
   constexpr int kSmallestSide = 16;
   const auto [width, height] = image.size;
   const int longest = std::max(width, height);
-  // Where bytes are short, they are better spent on pixels than on quality.
-  const int quality = most_bytes == SIZE_MAX ? 80 : 60;
   for (double side = std::min(longest, longest_side);;) {
     const auto scaled = [&](int own) {
       return std::max<int>(1, std::lround(own * side / longest));
     };
+    // Where bytes are short, they are better spent on pixels than on quality.
+    const int quality =
+        most_bytes / scaled(width) > static_cast<size_t>(scaled(height) / 3) ? 80 : 60;
     std::string text = encode_base64(
         encode_jpeg(resize(image, {scaled(width), scaled(height)}, Filter::kBicubic), quality));
     if (text.size() <= most_bytes || side <= kSmallestSide) return text;

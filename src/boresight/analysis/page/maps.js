@@ -1,5 +1,10 @@
 // Draws label maps: a colour for each class, a line round each segment, and the pixels of one mistake.
-const colourOf = (index) => `hsl(${(index * 137.508 + 200) % 360} 70% ${[55, 42, 68][index % 3]}%)`;
+// Colours go round the picture's own classes, for a hundred classes cannot all be told apart.
+function colourOf({ maps }, index) {
+  maps.classes ??= [...new Set([...maps.truth.classes, ...maps.predicted.classes])].filter((own) => own !== null).sort((a, b) => a - b);
+  const place = maps.classes.indexOf(index);
+  return `hsl(${210 + (360 * place) / maps.classes.length} 70% ${place % 2 === 0 ? 42 : 64}%)`;
+}
 
 // Each pixel's segment, from runs of a length and a segment.
 function segmentsOf(map) {
@@ -37,7 +42,7 @@ function labelMapOf(picture, side) {
   const pixels = segmentsOf(map);
   const { areas, borders } = (map.traced ??= tracePixels(picture.maps, (at) => pixels[at]));
   const paths = [...areas].filter(([segment]) => map.classes[segment] !== null).map(([segment, d]) =>
-    svg("path", { d, fill: colourOf(map.classes[segment]) }, svg("title", {}, rows.class_names[map.classes[segment]])));
+    svg("path", { d, fill: colourOf(picture, map.classes[segment]) }, svg("title", {}, rows.class_names[map.classes[segment]])));
   const group = mapGroup(picture, "map", ...paths, svg("path", { class: "borders", d: borders }));
   group.classList.toggle("alone", !(picture.link || picture.jpeg));
   return group;
@@ -57,5 +62,5 @@ function wrongPixelsOf(row) {
 // The classes in one of a picture's maps, with their colours.
 function mapLegendOf(picture, side) {
   const used = new Set(picture.maps[side].classes.filter((index) => index !== null));
-  return [...used].map((index) => html("span", {}, html("i", { style: `background: ${colourOf(index)}` }), rows.class_names[index]));
+  return [...used].map((index) => html("span", {}, html("i", { style: `background: ${colourOf(picture, index)}` }), rows.class_names[index]));
 }

@@ -114,6 +114,7 @@ function showMistakes() {
   $("#iou-range").hidden = ofPixels;
   $("#mistakes .layers").hidden = ofPixels || !rows.pictures.some(Boolean);
   $("#mistakes .layers .rival").parentNode.hidden = !rows.change_row;
+  if (ofPixels) $("#mistakes h2").append(html("span", { class: "scope" }, "outlined in white on the true map"));
   $("#reset").onclick = () => changeView(Object.fromEntries([...view.keys()].map((name) => [name, null])));
   $("#more").onclick = extendGrid;
   $("#mistakes").hidden = false;

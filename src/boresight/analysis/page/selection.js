@@ -86,7 +86,7 @@ function selectRows() {
   return { rows: chosen.subarray(0, length), outcomes: outcomes.subarray(0, length), counts, below };
 }
 
-const scoreText = (row) => (ofPixels ? percent(rows.score[row]) : rows.score[row].toFixed(2));
+const scoreText = (row) => rows.score[row].toFixed(2);
 const labelOf = (row) => (isObject(row) ? classNameOf(row) : `${classNameOf(row)} ${scoreText(row)}`);
 
 // One model's detection that comes closest to an object: its hit, or else its most confident attempt.
@@ -98,19 +98,23 @@ function attemptOn(object, byRival) {
 
 // What to say and draw of one selected row: a title, details, and the rows that stand out.
 function describe(row, outcome) {
-  const mistake = { row, outcome, title: labelOf(row), kind: OUTCOME_KINDS.get(outcome).title, focus: [row] };
+  const mistake = { row, outcome, title: labelOf(row), kind: OUTCOME_KINDS.get(outcome).title, detail: "", focus: [row] };
   const overlap = (own) => `${rows.measure} ${(rows.iou[own] / 100).toFixed(2)}`;
   if (!isObject(row)) {
     const object = objectOf(row);
     if (object === null) return { ...mistake, detail: "no label there" };
+    if (ofPixels) {
+      const all = pictureOf(row)?.maps.slice === undefined ? "image" : "volume";
+      return { ...mistake, title: `${classNameOf(object)} taken for ${classNameOf(row)}`, kind: `${percent(rows.score[row])} of the ${all}` };
+    }
     const other = rows.class[object] === rows.class[row] ? [] : [`labelled ${classNameOf(object)}`];
-    return { ...mistake, focus: [row, object], detail: [...other, ...(ofPixels ? [] : [overlap(row)])].join(", ") };
+    return { ...mistake, focus: [row, object], detail: [...other, overlap(row)].join(",\n") };
   }
   const attempts = (isChange(outcome) ? [false, true] : [false]).map((byRival) => attemptOn(row, byRival));
   const says = (own) => {
     if (own === null) return "no detection";
     return rows.kind[own] === LOCATION ? overlap(own) : rows.kind[own] === CLASS ? labelOf(own) : `scored ${scoreText(own)}`;
   };
-  const detail = isChange(outcome) ? `A: ${says(attempts[0])}, B: ${says(attempts[1])}` : says(attempts[0]);
+  const detail = isChange(outcome) ? `A: ${says(attempts[0])},\nB: ${says(attempts[1])}` : says(attempts[0]);
   return { ...mistake, detail, focus: [row, ...attempts.filter((own) => own !== null)] };
 }

@@ -107,7 +107,7 @@ function refreshViewer() {
   const { title, kind, detail, outcome } = (viewer.mistake = mistakeAt(place));
   const { slice } = pictureOf(row).maps ?? {};
   if (!ofPixels) viewer.second = isChange(outcome);
-  $("#viewer h2").textContent = [title, kind, detail].join(DOT);
+  $("#viewer h2").textContent = [title, kind, detail].filter(Boolean).join(DOT);
   $("#viewer .note").textContent = [`${whole(place + 1)} of ${whole(selection.rows.length)}`, rows.image_names[rows.image[row]],
                                     ...(slice === undefined ? [] : [`slice ${slice}`]),
                                     ...(rows.only_boxes > 0 && !rows.shapes.has(row) ? ["drawn as its box, to keep the page small"] : [])].join(DOT);
