@@ -16,7 +16,8 @@ def ultralytics_batches(root: Path, batch_size: int, workers: int) -> Any:
     (config := root / "config").mkdir(exist_ok=True)
     os.environ.update(YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false", YOLO_CONFIG_DIR=str(config))
     os.environ["YOLO_VERBOSE"] = "false"
-    sys.modules["albumentations"] = None  # Where it is installed, it would add blurs.
+    # Where it is installed, it would add blurs.
+    sys.modules["albumentations"] = None  # type: ignore[assignment]
     from ultralytics.cfg import get_cfg
     from ultralytics.data import build_dataloader, build_yolo_dataset
     from ultralytics.utils import SETTINGS, YAML
@@ -92,7 +93,7 @@ class Photographs:
     def __len__(self) -> int:
         return len(self.paths)
 
-    def __getitem__(self, index: int) -> tuple[Any, Any]:
+    def __getitem__(self, index: int) -> Any:
         return self.load(self.paths[index], self.rows[index])
 
 

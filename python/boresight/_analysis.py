@@ -251,9 +251,8 @@ def report(
     """
     pictures = (images, worst, crops, link_images)
     others = (against, _slice_by(by, attributes), interval, resamples, confidence, seed)
+    arguments = (ground_truth, results, out, *pictures, *others, threads, settings)
     members: Any
-    members, text, table, scores, html = _core.report(
-        ground_truth, results, out, *pictures, *others, threads, settings
-    )
+    members, text, table, scores, html = _core.report(*arguments)
     members = {"slices": None, "against": None} | members
     return Report._of(members, text, table, scores=scores, warnings=scores.warnings, html=html)
