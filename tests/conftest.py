@@ -1,4 +1,5 @@
 import os
+import signal
 import sys
 
 import pytest
@@ -12,6 +13,8 @@ os.environ.update(
     YOLO_OFFLINE="true",
     OMP_NUM_THREADS="1",
 )
+# A shell's background jobs ignore Ctrl-C, and the processes that tests start would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

@@ -1,7 +1,6 @@
 """The manual is true: its commands run, and its flags, names and links exist."""
 
 import ast
-import importlib
 import json
 import os
 import re
@@ -203,17 +202,16 @@ def test_every_flag_and_python_name_exists():
     names = re.findall(r"^  (\w+) {2,}", cli("--help").stdout, re.MULTILINE)
     known = "".join(cli(name, "--help").stdout for name in names)
     other_tools = {"--standalone", "--nproc-per-node", "--only", "--runs", "--epochs"}
+    dotted = set()
     for page, path in PAGES.items():
         for flag in set(re.findall(r"`(--[a-z][a-z-]+)", path.read_text())) - other_tools:
             assert re.search(rf"{flag}\b(?!-)", known), (page, flag)
         for code in blocks(page, "python"):
             ast.parse(code)
-            for dotted in set(re.findall(r"\bboresight(?:\.\w+)+", code)):
-                found = importlib.import_module("boresight")
-                for part in dotted.split(".")[1:]:
-                    found = getattr(found, part, None) or importlib.import_module(
-                        f"{found.__name__}.{part}"
-                    )
+            dotted.update(re.findall(r"\bboresight(?:\.\w+)+", code))
+    # In its own process, since a Run behaves differently once Paddle has been imported.
+    resolve = "import pkgutil, sys\nfor name in sys.argv[1:]: pkgutil.resolve_name(name)"
+    subprocess.run([sys.executable, "-c", resolve, *sorted(dotted)], check=True)
 
 
 def test_every_link_leads_somewhere_and_the_readme_lists_every_page():

@@ -26,7 +26,7 @@ def subset(folder, truth, results, ids):
 
 def scene(seed=0):
     truth, results = random_scene(seed)
-    for i, one in enumerate(truth["annotations"][::2]):  # So that no slice scores 0.
+    for i, one in enumerate(truth["annotations"][::2]):  # So that there are hits.
         shapes = {key: one[key] for key in results[0] if key != "score"}
         results.append(results[0] | shapes | {"score": i % 7 / 7})
     groups = {}
@@ -112,10 +112,12 @@ def test_eval_and_compare_add_slices(tmp_path):
     change = boresight.compare(*files, tmp_path / "b.json", by="weather", resamples=50)
     printed = cli_json("compare", *files, tmp_path / "b.json", "--by", "weather", "--resamples", 50)
     assert printed == json.loads(change.to_json()) and "rain (3 images)" in str(change)
-    alone = boresight.compare(*files, tmp_path / "b.json", image_ids=groups["rain"], resamples=50)
-    for key in ("a", "b", "difference", "interval", "verdict", "verdicts"):
-        assert change.slices["rain"][key] == getattr(alone, key)
-    assert change.slices["rain"]["metrics"] == alone.b != alone.a
+    for weather, ids in groups.items():
+        alone = boresight.compare(*files, tmp_path / "b.json", image_ids=ids, resamples=50)
+        for key in ("a", "b", "difference", "interval", "verdict", "verdicts"):
+            assert change.slices[weather][key] == getattr(alone, key)
+        assert change.slices[weather]["metrics"] == alone.b
+    assert any(one["a"] != one["b"] for one in change.slices.values())
     assert "add --by" in cli("eval", *files, "--attributes", files[0], status=2).stderr
 
 

@@ -1,6 +1,7 @@
 """eval, convert, predict, report and quantize take the same datasets, and find the same files."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -92,7 +93,7 @@ def test_every_command_finds_each_images_own_picture(cells, dataset, tmp_path, k
     (tmp_path / "none.json").write_text("[]")
     page = tmp_path / "page.html"
     cli("report", gt, tmp_path / "none.json", "-o", page, "--images", folder)
-    assert page.read_text().count('"jpeg": "') == 7
+    assert len(re.findall(r'"height": \d+,\s*"jpeg": "', page.read_text())) == 7
 
     # It refuses to calibrate on the pictures that it would score, so it has found all of them.
     options = ["--calibrate", folder, "-o", tmp_path / "q.onnx", *["--images", folder] * moved]
