@@ -209,6 +209,11 @@ class ImageDataset(Dataset):
         return self._opened.ground_truth
 
     @property
+    def notes(self) -> list[str]:
+        """What was chosen or passed over."""
+        return self.ground_truth.notes
+
+    @property
     def category_ids(self) -> list[int | str]:
         """The dataset's own id for each label."""
         return [category for category, _ in self._opened.classes]

@@ -162,6 +162,7 @@ def three(tmp_path):
     [
         'image_id,sky\n1,x|y; z\n2,"b,c"\n3,"b,c"\n4,other\n1,x|y; z\n',
         '\ufeffnote;File Name;sky\r\n;cam1\\a.jpg;"x|y; z"\r\n1,5;cam2/a.png;b,c\r\n;#1.b;b,c\r\n',
+        'IMAGE_ID,SKY\n1,x|y; z\n2,"b,c"\n3,"b,c"\n',
         "photo\tsky\n/data/cam1/a.jpg\tx|y; z\ncam2/a.jpg\tb,c\ncam3/a.jpg\tother\n#1.b.png\tb,c",
         '{"1": {"sky": "x|y; z"}, "2": {"sky": "b,c"}, "3": {"id": 1, "sky": "b,c"}}',
         '[{"name": "cam1/a.jpg", "sky": "x|y; z"}, {"name": "cam2/a", "sky": "b,c"},'
@@ -173,6 +174,22 @@ def three(tmp_path):
 def test_attributes_as_people_save_them(three, text):
     (path := three.with_name("attributes")).write_text(text, newline="")
     assert sizes(three, "sky", path) == {"b,c": 2, "x|y; z": 1}
+
+
+def test_values_that_look_alike_are_joined_or_named(tmp_path):
+    truth, results, _ = scene()
+    files = write_pair(tmp_path, truth, results)
+    ids = [image["id"] for image in truth["images"]]
+
+    def sliced(*values):
+        found = boresight.slices(*files, by=dict(zip(ids, values * 4, strict=True)))
+        return list(found.slices), [text for text in found.warnings if "separate slices" in text]
+
+    assert sliced("Z\u00fcrich", "Zu\u0308rich") == (["Z\u00fcrich"], [])
+    assert sliced("1.5", "15") == (["1.5", "15"], [])
+    for other in ("Light Rain", "light_rain", "light rain."):
+        values, (warning,) = sliced("light rain", other)
+        assert len(values) == 2 and f'"{other}"' in warning
 
 
 def test_a_row_is_not_lent_to_a_namesake(three):

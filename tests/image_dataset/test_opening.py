@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import warnings
 
 import numpy as np
 import pytest
@@ -48,8 +49,17 @@ def test_a_converted_dataset_gives_the_same_targets(tmp_path, form, kind, shapes
             assert np.abs(np.float32(target[name]) - other[name]).mean() < 0.005, name
 
 
+def test_one_coco_file_is_not_taken_for_two_splits_in_silence(tmp_path):
+    file = divided(tmp_path) / "train" / "_annotations.coco.json"
+    with warnings.catch_warnings(action="error"):
+        assert len(ImageDataset(file, "train")) == 12
+    with pytest.warns(UserWarning, match='has no splits, so all of it is read as "val"'):
+        assert len(ImageDataset(file, "val")) == 12
+
+
 def test_the_training_split_is_the_default_and_the_only_one_augmented(tmp_path, monkeypatch):
     monkeypatch.chdir(divided(tmp_path))
+    assert "the file train/_annotations.coco.json is read" in ImageDataset(".").notes[0]
     assert ImageDataset(".").augment and ImageDataset("train/_annotations.coco.json").augment
     assert not ImageDataset("valid/_annotations.coco.json").augment
     assert ImageDataset("valid/_annotations.coco.json", mosaic=1).augment

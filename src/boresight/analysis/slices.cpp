@@ -9,6 +9,8 @@
 #include "boresight/core/parallel.h"
 #include "boresight/core/text.h"
 #include "boresight/dataset/image_fields.h"
+#include "boresight/io/encoding.h"
+#include "boresight/io/file_names.h"
 #include "boresight/io/text_rows.h"
 
 namespace boresight::detail {
@@ -36,13 +38,29 @@ auto slice_order(const Slice& slice) {
   return std::tuple(slice.value == kNoValue, !is_number, is_number ? number : 0);
 }
 
+// Such as "rain" and "Rain ", which a person typing meant as one value.
+void warn_of_like_values(Slices& result) {
+  std::map<std::string, const std::string*> first_spelling;
+  for (const Slice& slice : result.slices) {
+    std::string plain = lower_case(slice.value);
+    plain.erase(plain.find_last_not_of(" \t.") + 1);
+    std::erase_if(plain, [](char c) { return c == ' ' || c == '\t' || c == '_'; });
+    const auto [first, is_new] = first_spelling.try_emplace(plain, &slice.value);
+    if (is_new) continue;
+    result.warnings.push_back(
+        str("{} and {} are separate slices. If they mean the same, spell them alike.",
+            quote(*first->second), quote(slice.value)));
+    return;
+  }
+}
+
 // The slices with their images, and no scores yet. `images` are in order of id.
 Slices grouped(const Evaluation& scored, std::span<const Id> images, const SliceBy& by) {
   if (images.empty()) fail("there are no images to slice; add some first");
   const FieldValues values = slice_values(scored, images, by);
   std::map<std::string, std::vector<Id>> groups;
   for (size_t i = 0; i < images.size(); ++i)
-    groups[values[i].empty() ? kNoValue : values[i]].push_back(images[i]);
+    groups[values[i].empty() ? kNoValue : unicode_name(values[i])].push_back(images[i]);
   if (groups.size() > kMaxSlices) {
     fail(
         "{} has {} values, and there can be at most {} slices; group them in a column of "
@@ -60,6 +78,7 @@ Slices grouped(const Evaluation& scored, std::span<const Id> images, const Slice
   }
   for (auto& [value, ids] : groups) result.slices.push_back({value, std::move(ids)});
   std::ranges::stable_sort(result.slices, {}, slice_order);
+  warn_of_like_values(result);
   return result;
 }
 

@@ -10,6 +10,7 @@
 #include "boresight/dataset/image_names.h"
 #include "boresight/image/picture_file.h"
 #include "boresight/io/archive.h"
+#include "boresight/io/file_names.h"
 #include "boresight/io/json_file.h"
 #include "boresight/io/text_rows.h"
 
@@ -165,9 +166,13 @@ FieldFile read_csv_attributes(const std::string& text, const std::string& name,
   rows.keep_separator();
   std::vector<std::string> header;
   for (size_t i = 0; i < rows.size(); ++i) file.note_column(header.emplace_back(rows[i]));
-  const size_t column = std::ranges::find(header, key) - header.begin();
+  const bool has_exact = std::ranges::count(header, key) > 0;
+  const auto is_key = [&](const std::string& title) {
+    return has_exact ? title == key : lower_case(title) == lower_case(key);
+  };
+  const size_t column = std::ranges::find_if(header, is_key) - header.begin();
   file.has_key = column < header.size();
-  if (std::ranges::count(header, key) > 1)
+  if (std::ranges::count_if(header, is_key) > 1)
     rows.refuse(str("two columns are named {}; rename one", quote(key)));
   std::vector<std::pair<size_t, size_t>> naming;
   for (size_t i = 0; i < header.size(); ++i) {

@@ -104,6 +104,15 @@ bool has_split_folder(const std::filesystem::path& path, const std::string& want
   return false;
 }
 
+bool is_named_for_split(const std::filesystem::path& file, const std::string& wanted) {
+  const std::filesystem::path whole = std::filesystem::absolute(file).lexically_normal();
+  for (const std::filesystem::path& part : {whole.filename(), whole.parent_path().filename()}) {
+    const std::string name = split_of(part, wanted, SplitNames::kFoldersAndFiles);
+    if (!name.empty()) return fits_split(name, wanted);
+  }
+  return false;
+}
+
 void require_split_in_path(const std::filesystem::path& path, const std::string& wanted) {
   const auto fits = [&](const std::filesystem::path& part) {
     return fits_split(part, wanted) || fits_split(part.stem(), wanted);

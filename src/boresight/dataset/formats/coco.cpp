@@ -74,6 +74,13 @@ Table read_coco_dataset(const Location& location, Side side, const AnyReading& r
   Table table = (side == Side::kTruth ? read_coco_truth : read_coco_results)(file.input(), wanted);
   table.origin = file.path;
   table.notes = std::move(notes);
+  if (side == Side::kTruth && !location.is_folder && !reading.split.empty() &&
+      !is_named_for_split(file.path, reading.split)) {
+    table.warnings.push_back(
+        str("{}: a COCO file has no splits, so all of it is read as {}. Give that split's own "
+            "file, or leave out `split`.",
+            printable(file.path.native()), quote(reading.split)));
+  }
   return table;
 }
 
