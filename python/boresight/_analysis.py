@@ -82,7 +82,7 @@ class Report(_Result):
     error_counts: dict[str, int] | None
     errors_per_class: dict[str, dict[str, float]] | None = field(repr=False)
     confusions: list[_Row] = field(repr=False)
-    calibration: _Row | None = field(repr=False)
+    calibration: _Row | None = field(default=None, repr=False)
     worst_images: list[_Row] = field(repr=False)
     html: str = field(repr=False)
     slices: dict[str, _Row] | None = field(default=None, repr=False)

@@ -20,7 +20,7 @@ function placeLabels(pointedAt = null) {
     if (x > width || y > height || x + w < 0 || y + h < 0) continue;
     const source = isObject(row) ? "label: " : report.against ? (isRival(row) ? "B: " : "A: ") : "";
     const label = layer.appendChild(html("span", { class: shape.getAttribute("class") }, html("b", {}, source + labelOf(row))));
-    const [across, down] = [label.offsetWidth, label.offsetHeight + 1];
+    const [across, down] = [Math.ceil(label.getBoundingClientRect().width), label.offsetHeight + 1];
     // An object's label goes below and a detection's above, as the two often share a box.
     const tops = isObject(row) ? [y + h + 2, y - down - 2] : [y - down - 2, y + h + 2];
     if (shape.matches(".focus") || shape === pointedAt) tops.push(y - 2 * down - 2, y + h + down + 2, y + down, y + 2 * down, y + 3 * down);
