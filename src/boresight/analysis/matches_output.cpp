@@ -56,7 +56,7 @@ std::vector<std::string> confusion_classes(const Matches& matches) {
   std::vector<std::string> names;
   for (const Category& category : matches.categories) names.push_back(category.name);
   std::string last = "background";
-  while (std::ranges::count(names, last) > 0) last = '(' + last + ')';
+  while (std::ranges::count(names, last) > 0) last = str("({})", last);
   names.push_back(last);
   return names;
 }

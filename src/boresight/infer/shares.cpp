@@ -68,7 +68,8 @@ size_t Shares::add(ImageOutcome outcome) {
   // COCO's results hold every kind of shape, and their numbers read back to the same bits.
   out.text(outcome.found.size() > 0 ? coco_results_json(outcome.found) : "");
   unsent_ += out.bytes;
-  if (++done_ % kImagesBetweenMeetings == 0 && done_ <= images_ / size_)
+  ++done_;
+  if (done_ % kImagesBetweenMeetings == 0 && done_ <= images_ / size_)
     receive(meet(std::exchange(unsent_, {})), done_ * size_);
   return done_ == own_count() ? images_ : done_ * size_;
 }
