@@ -22,7 +22,7 @@ DETECTIONS = 500_000
 LIMITS = {"MB": 25, "Seconds to open": 2, "Slowest filter, ms": 100}
 # Each is timed from the event until the frame after it has been drawn.
 PAINTED = "await new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
-TYPE = "Object.assign($('[name={}]'), {{value: '{}'}}).dispatchEvent(new Event('{}'))"
+TYPE = "Object.assign($('#filters [name={}]'), {{value: '{}'}}).dispatchEvent(new Event('{}'))"
 FILTERS = [
     TYPE.format("min_score", "", "input"),
     "$('#kinds [name=false_positive]').click()",

@@ -44,6 +44,8 @@ function(boresight_module name)
     target_precompile_headers(${name}_test REUSE_FROM test_headers)
     target_compile_definitions(${name}_test PRIVATE BORESIGHT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
     add_test(NAME ${name} COMMAND ${name}_test)
+    set_tests_properties(${name} PROPERTIES
+      ENVIRONMENT "TSAN_OPTIONS=suppressions=\"${PROJECT_SOURCE_DIR}/tests/tsan.supp\"")
     add_dependencies(cpp_tests ${name}_test)
   endif()
   if(BORESIGHT_FUZZ)
