@@ -21,14 +21,27 @@ constexpr int64_t kLeastStoredWeights = 1024;
 // Over that of 8-bit weights alone: int8 layers have 7-bit weights, and round their inputs too.
 constexpr double kInt8NoiseOverWeights = 3;
 
+// The share of a large model's weights that its last layers may keep in float.
+constexpr double kLastLayersShare = 0.01;
+
 struct OutOfTime : std::exception {};
+
+// No later layer averages out the last layers' errors, and a short search ranks too coarsely to
+// find them: the 1,024 weights that give DETR's boxes cost 0.03 AP in 8 bits.
+size_t count_before_last_layers(const std::vector<Layer>& layers) {
+  double spare = 0;
+  for (const Layer& layer : layers) spare += kLastLayersShare * layer.weights;
+  size_t count = layers.size();
+  while (count > 1 && layers[count - 1].weights <= spare) spare -= layers[--count].weights;
+  return count;
+}
 
 class RecipeSearch {
  public:
   RecipeSearch(const Choices& choices, const Judges& judges)
       : choices_(choices),
         judges_(judges),
-        count_(choices.layers.size()),
+        count_(is_short() ? count_before_last_layers(choices.layers) : choices.layers.size()),
         spared_(count_, Precision::kFloat) {
     double weights = 1;
     for (const Layer& layer : choices.layers) weights += layer.weights;
@@ -67,10 +80,12 @@ class RecipeSearch {
   };
 
   [[nodiscard]] Int8Recipe uniform(size_t method, Precision precision) const {
-    return {method, std::vector(count_, precision)};
+    Int8Recipe recipe{method, std::vector(count_, precision)};
+    recipe.layers.resize(choices_.layers.size(), Precision::kFloat);
+    return recipe;
   }
-  static size_t float_count(const Int8Recipe& recipe) {
-    return recipe.layers.size() - std::ranges::count(recipe.layers, Precision::kInt8);
+  [[nodiscard]] size_t float_count(const Int8Recipe& recipe) const {
+    return count_ - std::ranges::count(recipe.layers, Precision::kInt8);
   }
   static bool has_int8(const Int8Recipe& recipe) {
     return std::ranges::count(recipe.layers, Precision::kInt8) > 0;
@@ -307,9 +322,9 @@ class RecipeSearch {
 
   const Choices& choices_;
   const Judges& judges_;
-  size_t count_;
-  std::vector<double>
-      costs_;  // Of leaving a layer in float: 1, and 1 for each average layer's size.
+  size_t count_;  // Of the layers that are searched. Any after them stay in float.
+  // Of leaving a layer in float: 1, and 1 for each average layer's size.
+  std::vector<double> costs_;
   std::vector<Precision> spared_;  // What each layer becomes if it leaves int8.
   double limit_ = 0;
   bool hurried_ = false;

@@ -172,16 +172,31 @@ TEST(Search, StoresTheWeightsOfFloatLayersIn8BitsUnlessThatHarms) {
 
 TEST(Search, TheShortSearchFindsAHarmfulLayerInFewerTrials) {
   FakeNetwork thorough(200, {{137, 0.2}});
+  thorough.choices.layers.back().weights = 50;
   FakeNetwork network = thorough;
   network.large = true;
-  EXPECT_EQ(floats_of(network.search(0.04)), floats_of(thorough.search(0.04)));
+  EXPECT_THAT(floats_of(thorough.search(0.04)), ElementsAre(137));
+  EXPECT_THAT(floats_of(network.search(0.04)), ElementsAre(137, 198, 199));
   EXPECT_LT(network.asked.size(), 0.7 * thorough.asked.size());
+}
+
+TEST(Search, ALargeModelsSmallLastLayersKeepTheirExactWeights) {
+  FakeNetwork network(50, {{3, 0.2}});
+  network.choices.layers.assign(50, {"layer", 1'000'000, 1});
+  network.large = true;
+  FakeNetwork with_large_end = network;
+  EXPECT_THAT(floats_of(with_large_end.search(0.04)), IsEmpty());
+  for (const size_t layer : {40, 47, 48, 49}) network.choices.layers[layer].weights = 200'000;
+  const SearchResult result = network.search(0.04);
+  EXPECT_THAT(floats_of(result), ElementsAre(48, 49));
+  EXPECT_THAT(layers_in(Precision::kInt8Weights, result.candidates[0]), ElementsAre(3));
 }
 
 TEST(Search, ALargeModelThatAnyNoiseUnsettlesStartsLeanOnlyIfLabelsWillCheckIt) {
   const auto search = [](bool scored, double rounding) {
     FakeNetwork network(100);
     network.choices.layers.assign(100, {"layer", 100'000, 1});
+    network.choices.layers.back().weights *= 2;
     network.harms.assign(100, 0.0012);
     network.joint_harm = [&](const Int8Recipe& recipe) {
       return rounding * std::ranges::count(recipe.layers, Precision::kInt8Weights) / 100;
