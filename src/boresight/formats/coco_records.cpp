@@ -442,7 +442,8 @@ class AnnotationBatch : public TableBatch {
                                 : codec_.store_counts(numbers_, size_[0], size_[1], rows_.arena);
   }
 
-  void add(Record& record) {
+  // Flattened, or the compiler leaves a call for each column of each row.
+  [[gnu::flatten]] void add(Record& record) {
     const size_t row = rows_.size();
     if (!record.has(kBox)) {
       record.flags |= kNoBox;

@@ -27,7 +27,9 @@ void for_each_value_column(const auto& action, auto&... tables) {
 
 // An image that no list names may still be described by its rows. The first to do so counts.
 void fill_in(ImageInfo& image, const ImageInfo& other) {
-  if (image.file_name.empty() && !other.file_name.empty()) image.file_name = other.file_name;
+  // `other` is in the cache and `image` seldom is, so it is asked first.
+  if ((other.file_name.empty() && other.video.empty()) || image.listed) return;
+  if (image.file_name.empty()) image.file_name = other.file_name;
   if (!image.video.empty() || other.video.empty()) return;
   image.video = other.video;
   image.frame = other.frame;
@@ -46,7 +48,7 @@ void append_renumbered(IdIndex& ids, std::vector<Info>& infos, Column<uint32_t>&
     Info& info = infos[numbers[i]];
     if (new_infos[i].listed) {
       info = new_infos[i];
-    } else if (!info.listed) {
+    } else {
       fill_in(info, new_infos[i]);
     }
   }

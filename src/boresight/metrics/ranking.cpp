@@ -14,16 +14,35 @@ uint64_t falling_key(double score) {
   return bits >> 63 == 0 ? ~bits & (UINT64_MAX >> 1) : bits;
 }
 
+// Calls `action` with each record of `stride` words in one part of every image. The images lie far
+// apart in memory, so the next ones are fetched ahead.
+template <typename Part, typename Action>
+void for_each_record(std::span<const ImageMatches* const> images, Part ImageMatches::* part,
+                     size_t stride, const Action& action) {
+  constexpr size_t kImagesAhead = 2;
+  constexpr size_t kWordsInLine = 8;
+  constexpr size_t kMostWordsAhead = 512;
+  for (size_t i = 0; i < images.size(); ++i) {
+    if (i + 4 * kImagesAhead < images.size())
+      __builtin_prefetch(&(images[i + 4 * kImagesAhead]->*part));
+    if (i + kImagesAhead < images.size()) {
+      const Part& later = images[i + kImagesAhead]->*part;
+      for (size_t at = 0; at < std::min(later.size(), kMostWordsAhead); at += kWordsInLine)
+        __builtin_prefetch(&later[at]);
+    }
+    const std::span<const uint64_t> words = images[i]->*part;
+    for (size_t at = 0; at < words.size(); at += stride) action(&words[at]);
+  }
+}
+
 }  // namespace
 
 Ranking::Ranking(std::span<const ImageMatches* const> images, size_t categories, size_t lanes)
     : lanes_(lanes), objects_(categories * lanes), starts_(categories + 2) {
   const size_t words = words_for(lanes);
   const auto for_each_detection = [&](const auto& action) {
-    for (const ImageMatches* image : images) {
-      for (size_t at = 0; at < image->detections.size(); at += 2 + 2 * words)
-        action(DetectionOutcome{&image->detections[at]});
-    }
+    for_each_record(images, &ImageMatches::detections, 2 + 2 * words,
+                    [&](const uint64_t* record) { action(DetectionOutcome{record}); });
   };
   for_each_detection([&](DetectionOutcome outcome) { ++starts_[outcome.category() + 2]; });
   std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
@@ -36,15 +55,13 @@ Ranking::Ranking(std::span<const ImageMatches* const> images, size_t categories,
     outcomes_[at] = outcome;
     keys_[at] = falling_key(outcome.score());
   });
-  for (const ImageMatches* image : images) {
-    for (size_t at = 0; at < image->objects.size(); at += 1 + words) {
-      uint64_t* const counts = &objects_[image->objects[at] * lanes];
-      for (size_t word = 0; word < words; ++word) {
-        for (uint64_t bits = image->objects[at + 1 + word]; bits != 0; bits &= bits - 1)
-          ++counts[64 * word + std::countr_zero(bits)];
-      }
+  for_each_record(images, &ImageMatches::objects, 1 + words, [&](const uint64_t* record) {
+    uint64_t* const counts = &objects_[record[0] * lanes];
+    for (size_t word = 0; word < words; ++word) {
+      for (uint64_t bits = record[1 + word]; bits != 0; bits &= bits - 1)
+        ++counts[64 * word + std::countr_zero(bits)];
     }
-  }
+  });
 }
 
 std::span<const DetectionOutcome> Ranking::sort(size_t category) {
