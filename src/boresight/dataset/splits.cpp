@@ -104,13 +104,17 @@ bool has_split_folder(const std::filesystem::path& path, const std::string& want
   return false;
 }
 
-bool is_named_for_split(const std::filesystem::path& file, const std::string& wanted) {
-  const std::filesystem::path whole = std::filesystem::absolute(file).lexically_normal();
+std::string split_in_name(const std::filesystem::path& path, const std::string& wanted) {
+  const std::filesystem::path whole = (absolute(path) / "").lexically_normal().parent_path();
   for (const std::filesystem::path& part : {whole.filename(), whole.parent_path().filename()}) {
-    const std::string name = split_of(part, wanted, SplitNames::kFoldersAndFiles);
-    if (!name.empty()) return fits_split(name, wanted);
+    std::string name = split_of(part, wanted, SplitNames::kFoldersAndFiles);
+    if (!name.empty()) return name;
   }
-  return false;
+  return {};
+}
+
+bool is_named_for_split(const std::filesystem::path& file, const std::string& wanted) {
+  return fits_split(split_in_name(file, wanted), wanted);
 }
 
 void require_split_in_path(const std::filesystem::path& path, const std::string& wanted) {

@@ -35,8 +35,12 @@ bool keep_split(std::vector<std::string>& files, const std::filesystem::path& fo
 /// Whether `path`, or its folder of labels, has a folder for the `wanted` split.
 [[nodiscard]] bool has_split_folder(const std::filesystem::path& path, const std::string& wanted);
 
-/// Whether the name of `file`, or failing that of its folder, says that it holds the `wanted`
-/// split.
+/// The split that `path`, or failing that its folder, is named for. Else empty. A word that equals
+/// `wanted` counts as a split too.
+[[nodiscard]] std::string split_in_name(const std::filesystem::path& path,
+                                        const std::string& wanted = {});
+
+/// Whether that split fits `wanted`, which is not empty.
 [[nodiscard]] bool is_named_for_split(const std::filesystem::path& file, const std::string& wanted);
 
 /// Throws InvalidInput if a split is `wanted` and no part of `path` is named for it.

@@ -20,12 +20,7 @@ std::string split_opened(const std::filesystem::path& path, const Settings& sett
     const auto* const name = std::get_if<std::string>(&given->second.value);
     return name == nullptr ? "" : *name;
   }
-  const std::filesystem::path whole = (absolute(path) / "").lexically_normal().parent_path();
-  for (const std::filesystem::path& part : {whole.filename(), whole.parent_path().filename()}) {
-    const std::vector<std::string> named = splits_among({part}, SplitNames::kFoldersAndFiles);
-    if (!named.empty()) return named[0];
-  }
-  return "";
+  return split_in_name(path);
 }
 
 // Where the files have only class names, a split that lacks a class would number the rest anew.
