@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -41,23 +42,35 @@ def reading_seconds(read: Callable[[str], Any], files: list[Path]) -> float:
     return time.perf_counter() - start
 
 
+def clocked_predict(model: Path, task: str, image: Any, cpus: int) -> tuple[Any, Clock]:
+    """Ultralytics' `predict`, offline and warmed up on `image`, and the clock of its network."""
+    sys.path.insert(0, str(harness.ROOT / "tests"))
+    import onnxruntime
+    from protocols.ultralytics_reference import import_offline
+
+    import_offline(model.parent)
+    from ultralytics import YOLO
+
+    yolo = YOLO(model, task=task)
+    predict = partial(yolo.predict, conf=MIN_SCORE, verbose=False, stream=True)
+    list(predict(image))
+    backend = yolo.predictor.model.backend
+    # Its own session has a thread for each of the machine's cores, which would crowd ours.
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = cpus
+    backend.session = onnxruntime.InferenceSession(model, options)
+    backend.session.run(None, {"images": np.zeros((1, 3, 640, 640), np.float32)})
+    backend.session.run = clock = Clock(backend.session.run)
+    return predict, clock
+
+
 def theirs(model: Path, files: list[Path]) -> list[float]:
     """The seconds outside the network, those of reading the files alone, and the objects found."""
-    import onnxruntime
-    from ultralytics import YOLO
+    predict, clock = clocked_predict(model, model.stem, files[0], 1)
     from ultralytics.utils.patches import imread
 
-    yolo = YOLO(model, task=model.stem)
-    options = {"conf": MIN_SCORE, "verbose": False, "stream": True}
-    list(yolo.predict(files[0], **options))
-    backend = yolo.predictor.model.backend
-    # Its own session has a thread for each of the machine's cores, which spin on our one.
-    one_thread = onnxruntime.SessionOptions()
-    one_thread.intra_op_num_threads = 1
-    backend.session = onnxruntime.InferenceSession(model, one_thread)
-    backend.session.run = clock = Clock(backend.session.run)
     start = time.perf_counter()
-    objects = sum(len(result) for result in yolo.predict(files[0].parent, **options))
+    objects = sum(len(result) for result in predict(files[0].parent))
     return [time.perf_counter() - start - clock.seconds, reading_seconds(imread, files), objects]
 
 
@@ -72,11 +85,6 @@ def ours(model: Path, files: list[Path]) -> list[float]:
 
 def contender(who: str, folder: Path) -> Callable[[], Any]:
     files = sorted((folder / "images").iterdir())
-    if who == "ultralytics":
-        sys.path.insert(0, str(harness.ROOT / "tests"))
-        from protocols.ultralytics_reference import import_offline
-
-        import_offline(folder)
     run = theirs if who == "ultralytics" else ours
     return lambda: {name: run(folder / f"{task}.onnx", files) for name, task in TASKS.items()}
 

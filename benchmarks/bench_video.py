@@ -15,7 +15,7 @@ import numpy as np
 
 import boresight
 from benchmarks import harness, yolox_as_ultralytics
-from benchmarks.bench_heads import MIN_SCORE, Clock
+from benchmarks.bench_heads import MIN_SCORE, clocked_predict
 
 FOOTAGE = harness.SHARED / "data/videos/nasa_13013.mp4"
 CPUS = 2
@@ -38,21 +38,10 @@ def write_video(path: Path, frames: int) -> None:
 
 def theirs(folder: Path, draw: bool) -> list[float]:
     """The seconds in all, those in the network, the frames, and the objects found."""
-    import onnxruntime
-    from ultralytics import YOLO
-
-    yolo = YOLO(folder / "model.onnx", task="detect")
-    options = {"conf": MIN_SCORE, "verbose": False, "stream": True}
-    list(yolo.predict(np.zeros((720, 1280, 3), np.uint8), **options))
-    backend = yolo.predictor.model.backend
-    # Its own session has a thread for each of the machine's cores, which would crowd our two.
-    session = onnxruntime.SessionOptions()
-    session.intra_op_num_threads = CPUS
-    backend.session = onnxruntime.InferenceSession(folder / "model.onnx", session)
-    backend.session.run(None, {"images": np.zeros((1, 3, 640, 640), np.float32)})
-    backend.session.run = clock = Clock(backend.session.run)
+    frame = np.zeros((720, 1280, 3), np.uint8)
+    predict, clock = clocked_predict(folder / "model.onnx", "detect", frame, CPUS)
     start = time.perf_counter()
-    results = yolo.predict(folder / "clip.mp4", save=draw, project=folder / "theirs", **options)
+    results = predict(folder / "clip.mp4", save=draw, project=folder / "theirs")
     counts = [len(result) for result in results]
     return [time.perf_counter() - start, clock.seconds, len(counts), sum(counts)]
 
@@ -73,11 +62,6 @@ def ours(folder: Path, draw: bool) -> list[float]:
 
 
 def contender(who: str, folder: Path) -> Callable[[], Any]:
-    if who == "ultralytics":
-        sys.path.insert(0, str(harness.ROOT / "tests"))
-        from protocols.ultralytics_reference import import_offline
-
-        import_offline(folder)
     run = theirs if who == "ultralytics" else ours
     return lambda: [run(folder, draw) for draw in JOBS.values()]
 
