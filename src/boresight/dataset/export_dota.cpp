@@ -67,7 +67,8 @@ void export_dota(Export& job) {
           continue;
         }
         if ((table.flags[row] & kCrowd) != 0)
-          job.omissions.add("Crowds written as difficult", [&, row] { return table.where(row); });
+          job.omissions.add("Crowds written as difficult",
+                            [&rows = table, row] { return rows.where(row); });
         const bool difficult = (table.flags[row] & (kCrowd | kIgnore)) != 0;
         labels += str("{} {} {}\n", corners, names[category], difficult ? 1 : 0);
       }

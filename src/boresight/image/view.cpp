@@ -11,7 +11,8 @@ int scaled_length(double length, int limit) {
 }
 
 View unpadded_view(const Fitting& fitting, const PixelRect& source, ImageSize frame) {
-  const auto [least, most] = std::minmax(fitting.size.width, fitting.size.height);
+  const int least = std::min(fitting.size.width, fitting.size.height);
+  const int most = std::max(fitting.size.width, fitting.size.height);
   const auto [shorter, longer] = std::minmax(frame.width, frame.height);
   const double scale = fitting.fit == Fit::kShortest
                            ? std::min(1.0 * least / shorter, 1.0 * most / longer)
