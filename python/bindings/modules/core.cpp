@@ -37,6 +37,15 @@ void translate_error(const std::exception_ptr& thrown, void* /*payload*/) {
   }
 }
 
+const Scores& with_curves(Scores& scores) {
+  if (const auto make = scores.deferred_curves) {
+    const std::pair<Array, Array> curves = (Unlocked(), make());
+    std::tie(scores.precision, scores.scores) = curves;
+    scores.deferred_curves = nullptr;
+  }
+  return scores;
+}
+
 auto metrics_by_name(const std::vector<ClassScores>& rows) {
   nb::dict named;
   for (const ClassScores& row : rows) named[from_id(row.name)] = metric_values(row.metrics);
@@ -47,6 +56,7 @@ auto metrics_by_name(const std::vector<ClassScores>& rows) {
 
 void bind_core(nb::module_& module) {
   nb::register_exception_translator(translate_error);
+  defer_curves();
   module.def("version", &detail::version);
 
   nb::class_<Scores>(module, "Scores", "The result of an evaluation. `scores[name]` is a metric.")
@@ -66,13 +76,13 @@ void bind_core(nb::module_& module) {
           "stats", [](const Scores& self) { return to_numpy(self.stats, {self.stats.size()}); },
           nb::rv_policy::automatic, "The reference's own list, with -1 where undefined.")
       .def_prop_ro(
-          "precision", [](const Scores& self) { return array_view(self.precision); },
+          "precision", [](Scores& self) { return array_view(with_curves(self).precision); },
           nb::rv_policy::automatic, "[IoU threshold, recall threshold, category, area range, cap]")
       .def_prop_ro(
           "recall", [](const Scores& self) { return array_view(self.recall); },
           nb::rv_policy::automatic, "[IoU threshold, category, area range, cap]")
       .def_prop_ro(
-          "scores", [](const Scores& self) { return array_view(self.scores); },
+          "scores", [](Scores& self) { return array_view(with_curves(self).scores); },
           nb::rv_policy::automatic, "The confidence at which each value of `precision` is reached.")
       .def_prop_ro(
           "confusion",

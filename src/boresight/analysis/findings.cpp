@@ -25,9 +25,9 @@ std::vector<double> envelope_of(std::span<const Claim> ranked, uint64_t objects)
 std::vector<ClassFindings> class_findings(const Summary& summary, const Recipe& recipe,
                                           size_t lanes) {
   std::vector<ClassFindings> classes(category_count(summary.catalog, recipe));
-  Ranking ranking(summary.images, classes.size(), lanes);
+  const Ranking ranking(summary.images, classes.size(), lanes, summary.threads);
   parallel_for(classes.size(), summary.threads, [&](size_t category, size_t) {
-    const std::span<const DetectionOutcome> ranked = ranking.sort(category);
+    const std::vector<DetectionOutcome> ranked = ranking.sort(category);
     for (const Recipe::View& view : recipe.views) {
       const LaneReader reader({&view.lane, 1}, lanes);
       std::vector<Claim> claims;

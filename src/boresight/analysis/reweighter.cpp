@@ -16,7 +16,7 @@ struct Reweighter::Source {
 
   size_t words = 0;
   std::vector<Object> objects;
-  std::span<const DetectionOutcome> ranked;
+  std::vector<DetectionOutcome> ranked;
   std::vector<uint32_t> images;
 };
 
@@ -38,7 +38,7 @@ Reweighter::Reweighter(const Summary& summary, Recipe recipe, size_t lanes)
             [&](uint32_t a, uint32_t b) { return std::less()(start_of(a), start_of(b)); });
   for (const uint32_t i : owners) starts.push_back(start_of(i));
 
-  Ranking ranking(summary.images, plans_.size(), lanes);
+  const Ranking ranking(summary.images, plans_.size(), lanes, summary.threads);
   parallel_for(plans_.size(), summary.threads, [&](size_t category, size_t) {
     Source source = std::move(sources[category]);
     if (source.objects.empty()) return;

@@ -1,9 +1,19 @@
 #include "boresight/core/scores.h"
 
+#include <atomic>
+
 #include "boresight/core/scores_json.h"
 #include "boresight/core/text.h"
 
 namespace boresight {
+namespace {
+
+std::atomic<bool> deferring_curves = false;
+
+}  // namespace
+
+void defer_curves(bool wanted) { deferring_curves = wanted; }
+bool detail::curves_are_deferred() { return deferring_curves; }
 
 const Metric& Scores::metric(std::string_view name) const {
   std::string names;

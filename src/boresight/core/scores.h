@@ -1,11 +1,13 @@
 // The result of an evaluation, whatever its protocol.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "boresight/core/id.h"
@@ -50,6 +52,9 @@ struct Scores {
   std::vector<ClassScores> per_video;  ///< Tracking: each sequence's metrics.
   Array confusion;                     ///< Semantic: pixels by [true class, predicted class].
 
+  /// Under defer_curves, `precision` and `scores` are empty, and calling this makes the two.
+  std::function<std::pair<Array, Array>()> deferred_curves;
+
   /// Throws InvalidInput, listing the names, if there is no such metric.
   [[nodiscard]] const Metric& metric(std::string_view name) const;
   [[nodiscard]] std::optional<double> operator[](std::string_view name) const {
@@ -60,5 +65,13 @@ struct Scores {
   /// confusion.
   [[nodiscard]] std::string to_json() const;
 };
+
+/// Whether this process's evaluations leave `precision` and `scores` to Scores::deferred_curves.
+/// The two take 200 KB for each category. The command and the Python package defer them.
+void defer_curves(bool wanted = true);
+
+namespace detail {
+[[nodiscard]] bool curves_are_deferred();
+}
 
 }  // namespace boresight

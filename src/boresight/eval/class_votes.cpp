@@ -20,6 +20,7 @@ ClassVotes vote_on_classes(const Table& found, const RowGroups& rows,
   ClassVotes votes;
   if (found.score.empty()) return votes;
   for (size_t image = 0; image < image_slot.size(); ++image) {
+    if (image + 2 < image_slot.size()) truth.prefetch(image_slot[image + 2]);
     if (image_slot[image] >= truth.catalog.images.size()) continue;
     std::span<const uint32_t> asked = rows[image].first(std::min(rows[image].size(), kRowsSeen));
     if (asked.size() > kFewRows)

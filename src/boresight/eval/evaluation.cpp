@@ -83,10 +83,10 @@ ImageMatches Evaluation::match_image(const Intake& intake, uint32_t image, uint3
   return worker.builder->finish(slot, worker.arena);
 }
 
-Tally Evaluation::match_table(Table& found, Shard shard) {
+Tally Evaluation::match_table(Table& found, Shard shard, std::span<Worker> workers) {
   protocol_->prepare_detections(found);
   Tally tally;
-  Intake intake(std::move(found), truth(), traits_, settings_, threads_, tally);
+  Intake intake(std::move(found), truth(), traits_, settings_, workers.size(), tally);
   std::vector<uint32_t> images;
   for (uint32_t image = 0; image < intake.image_slot.size(); ++image) {
     const uint32_t slot = intake.image_slot[image];
@@ -94,8 +94,9 @@ Tally Evaluation::match_table(Table& found, Shard shard) {
       images.push_back(image);
   }
   std::vector<ImageMatches> matches(images.size());
-  parallel_for(images.size(), threads_, [&](size_t i, size_t worker) {
-    matches[i] = match_image(intake, images[i], intake.image_slot[images[i]], workers_[worker]);
+  parallel_for(images.size(), workers.size(), [&](size_t i, size_t worker) {
+    if (i + 1 < images.size()) truth_->prefetch(intake.image_slot[images[i + 1]]);
+    matches[i] = match_image(intake, images[i], intake.image_slot[images[i]], workers[worker]);
   });
   for (size_t i = 0; i < images.size(); ++i)
     tally.images.emplace_hint(tally.images.end(), intake.table.image_ids[images[i]],
@@ -117,7 +118,7 @@ void Evaluation::cover(Shard shard, Tally& tally) {
 
 void Evaluation::add(Table found, std::optional<Shard> shard) {
   const std::scoped_lock lock(mutex_);
-  Tally tally = match_table(found, shard.value_or(Shard()));
+  Tally tally = match_table(found, shard.value_or(Shard()), workers_);
   if (shard) cover(*shard, tally);
   tally_.absorb(std::move(tally));
 }
@@ -125,26 +126,42 @@ void Evaluation::add(Table found, std::optional<Shard> shard) {
 void Evaluation::add(std::vector<Table> tables) {
   const std::scoped_lock lock(mutex_);
   Tally tally;
-  for (Table& table : tables) tally.absorb(match_table(table, {}));
+  for (Table& table : tables) tally.absorb(match_table(table, {}, workers_));
   tally_.absorb(std::move(tally));
+}
+
+std::optional<Tally> Evaluation::match_stream(const std::filesystem::path& results, Shard shard) {
+  // A piece is matched on the thread that brings it, by whichever worker is free.
+  std::vector<Tally> tallies(threads_);
+  std::vector<std::mutex> busy(threads_);
+  const auto take = [&](Table& piece) {
+    thread_local size_t usual = 0;
+    std::unique_lock<std::mutex> lock;
+    for (; !(lock = std::unique_lock(busy[usual % threads_], std::try_to_lock)); ++usual) continue;
+    const size_t worker = usual % threads_;
+    tallies[worker].absorb(match_table(piece, shard, {&workers_[worker], 1}));
+  };
+  try {
+    if (!protocol_->stream_detections(results, truth(), threads_, take)) return std::nullopt;
+  } catch (const InvalidInput&) {
+    return std::nullopt;  // A piece cannot number its records. Read whole, the file gives the real error.
+  }
+  for (size_t step = 1; step < threads_; step *= 2) {
+    parallel_for((threads_ + step - 1) / (2 * step), threads_, [&](size_t pair, size_t) {
+      tallies[2 * step * pair].absorb(std::move(tallies[2 * step * pair + step]));
+    });
+  }
+  return std::move(tallies[0]);
 }
 
 void Evaluation::add_file(const std::filesystem::path& results, Shard shard) {
   if (map_protocol() != nullptr) return add_map_files(results, shard);
   const std::scoped_lock lock(mutex_);
   refuse_archive(results);
-  Tally tally;
-  bool streamed = false;
-  try {
-    streamed = protocol_->stream_detections(
-        results, truth(), threads_, [&](Table& piece) { tally.absorb(match_table(piece, shard)); });
-  } catch (const InvalidInput&) {
-    streamed =
-        false;  // A piece cannot number its records. Read whole, the file gives the real error.
-  }
-  if (!streamed) return add(protocol_->read_detections(results, truth(), threads_), shard);
-  cover(shard, tally);
-  tally_.absorb(std::move(tally));
+  std::optional<Tally> tally = match_stream(results, shard);
+  if (!tally) return add(protocol_->read_detections(results, truth(), threads_), shard);
+  cover(shard, *tally);
+  tally_.absorb(std::move(*tally));
 }
 
 void Evaluation::reset() {

@@ -72,7 +72,9 @@ class Evaluation {
   Evaluation(const ProtocolSpec& spec, const Settings& settings, int threads);
   void set_truth(Table table);
   /// The table's images that are in the shard. `found` comes back completed.
-  [[nodiscard]] Tally match_table(Table& found, Shard shard);
+  [[nodiscard]] Tally match_table(Table& found, Shard shard, std::span<Worker> workers);
+  /// Matches the file as it is read. Empty if it must be read whole.
+  [[nodiscard]] std::optional<Tally> match_stream(const std::filesystem::path& results, Shard shard);
   /// Gives the shard's other images no detections.
   void cover(Shard shard, Tally& tally);
   /// `image` is one of the intake's, or kNone for no detections.

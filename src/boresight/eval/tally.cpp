@@ -24,9 +24,9 @@ void Tally::note_category(const Id& id) {
 
 void Tally::absorb(Tally&& other) {
   if (images.empty()) images.swap(other.images);
-  for (const auto& [id, matches] : other.images) {
-    const auto [entry, is_new] = images.try_emplace(id, matches);
-    if (is_new) continue;
+  images.merge(other.images);
+  for (const auto& [id, matches] : other.images) {  // Those that both have.
+    const auto entry = images.find(id);
     const auto order = compare_matches(matches, entry->second);
     if (order != 0 && matches.profile.detections > 0 && entry->second.profile.detections > 0)
       conflicts.insert(id);

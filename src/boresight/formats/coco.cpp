@@ -5,6 +5,7 @@
 
 #include "boresight/core/text.h"
 #include "boresight/formats/coco_records.h"
+#include "boresight/formats/coco_stream.h"
 
 namespace boresight::detail {
 namespace {
@@ -89,49 +90,6 @@ void warn_about_annotation_ids(Table& table) {
        "scores the last record with each id in place of the others");
 }
 
-struct MustReadWhole {};
-
-// Cuts a table that keeps growing into pieces that can each be scored alone.
-class PieceCutter {
- public:
-  PieceCutter(Table& table, const std::function<void(Table&)>& take) : table_(table), take_(take) {}
-
-  // Hands over all but the last image, which may go on. False if there is only that one.
-  bool cut() {
-    size_t end = table_.size();
-    while (end > 0 && table_.image[end - 1] == table_.image.back()) --end;
-    if (end == 0) return false;
-    const Table tail = table_.split_off(end);
-    hand_over();
-    table_.clear();
-    table_.boxes_are_corners = false;
-    table_.append(tail);
-    return true;
-  }
-
-  void hand_over() {
-    if (table_.size() == 0) return;
-    // The file's first record decides how all areas are measured, so each piece's must be like it.
-    const bool boxless = (table_.flags[0] & kNoBox) != 0;
-    const std::pair kind(table_.flags[0], boxless && table_.has_mask(0));
-    if (!kind_) kind_ = kind;
-    if (kind != *kind_ || (kind.first & kNoScore) != 0) throw MustReadWhole();
-    for (size_t row = 0; row < table_.size(); ++row) {
-      if (table_.flags[row] != kind.first) throw MustReadWhole();
-      if (row > 0 && table_.image[row] == table_.image[row - 1]) continue;
-      const size_t before = finished_.size();
-      if (finished_.intern(table_.image_ids[table_.image[row]]) != before) throw MustReadWhole();
-    }
-    take_(table_);
-  }
-
- private:
-  Table& table_;
-  const std::function<void(Table&)>& take_;
-  std::optional<std::pair<uint8_t, bool>> kind_;
-  IdIndex finished_;
-};
-
 }  // namespace
 
 Table read_coco_truth(const Input& input, const CocoReading& reading) {
@@ -208,21 +166,12 @@ Table read_coco_results(const Input& input, const CocoReading& reading) {
 bool stream_coco_results(const Input& input, const CocoReading& reading,
                          const std::function<void(Table&)>& take) {
   JsonFile file(input);
-  Table table{.source = input.name()};
-  PieceCutter cutter(table, take);
-  RecordList list = record_list(
-      "record", reading, [&] { return coco_annotation_batch(table, Side::kDetections, reading); });
+  RecordList list = record_list("record", reading, {});
+  // A thread matches what it reads, so even a small file must give each several stretches.
+  list.stretch = std::min(list.stretch, std::max<size_t>(input.size() / 8 / list.threads, 4096));
   list.lines = first_character(file, input) == '{';
-  list.between_rounds = [&] { return cutter.cut(); };
   if (list.lines && !is_result(file)) return false;
-  try {
-    file.records(list);
-    file.finish();
-    cutter.hand_over();
-    return true;
-  } catch (const MustReadWhole&) {
-    return false;
-  }
+  return stream_records(file, std::move(list), input.name(), reading, take);
 }
 
 bool holds_coco_results(const Input& input) {

@@ -27,7 +27,8 @@ struct CocoReading {
 [[nodiscard]] Table read_coco_results(const Input& input, const CocoReading& reading);
 
 /// Hands the results to `take` a few whole images at a time, while they are still in the cache, and
-/// reuses their memory. A piece may also name an image whose rows come in the next.
+/// reuses their memory. It is called on up to `reading.threads` threads at once, in any order. A
+/// piece may also name an image whose rows come in another.
 ///
 /// False, perhaps after some pieces, if the file must be read whole: its images' records are not
 /// together, its records are not alike, or they are wrapped in an object.

@@ -5,6 +5,7 @@
 
 #include "boresight/core/bytes.h"
 #include "boresight/core/text.h"
+#include "boresight/formats/coco_patterns.h"
 #include "boresight/geometry/keypoints.h"
 #include "boresight/geometry/quad.h"
 
@@ -68,35 +69,6 @@ Quad read_quad(JsonScanner& json, bool corners, Column<double>& numbers) {
   return quad;
 }
 
-class TableBatch : public RecordBatch {
- public:
-  explicit TableBatch(Table& table) : table_(table) {}
-
-  void commit(double share) override {
-    const bool first = table_.size() == 0;
-    table_.append(rows_);
-    // Room that is never written costs nothing, and growing would copy.
-    if (first)
-      table_.reserve(static_cast<size_t>(1.25 * static_cast<double>(rows_.size()) / share));
-  }
-  void clear() override { rows_.clear(); }
-  void finish() override {
-    table_.arena.absorb(std::move(rows_.arena));
-    table_.arena.absorb(std::move(older_));
-  }
-  void recycle() override {
-    older_.recycle();
-    std::swap(older_, rows_.arena);
-  }
-
- protected:
-  Table& table_;
-  Table rows_;
-
- private:
-  Arena older_;
-};
-
 class ImageBatch : public TableBatch {
  public:
   using TableBatch::TableBatch;
@@ -109,7 +81,7 @@ class ImageBatch : public TableBatch {
     };
     json.members(layout_, [&](int key) {
       if (json.take("null")) return;
-      if (key == 0) id = json.id("id");
+      if (int64_t integer = 0; key == 0) id = json.take_small_integer(integer) ? integer : json.id("id");
       if (key == 1) image.width = side(json, "width");
       if (key == 2) image.height = side(json, "height");
       if (key == 3) image.file_name = loose_text(json);
@@ -166,6 +138,15 @@ class AnnotationBatch : public TableBatch {
       : TableBatch(table), truth_(side == Side::kTruth), reading_(reading), layout_(keys(truth_)) {}
 
   void read(JsonScanner& json) override {
+    if (truth_) return read_any(json);
+    if (patterns_.read(json, rows_, codec_)) return;
+    const char* const start = json.at;
+    read_any(json);
+    patterns_.learn(start);
+  }
+
+ private:
+  void read_any(JsonScanner& json) {
     Record record;
     json.members(layout_, [&](int key) { read_field(json, key, record); });
     if (record.image == kNone) fail("there is no \"image_id\"; every record needs one");
@@ -179,7 +160,6 @@ class AnnotationBatch : public TableBatch {
     if ((record.given >> kTrack & ((1 << (kId - kTrack)) - 1)) != 0) add_other_fields(json, record);
   }
 
- private:
   enum Key {
     kImage,
     kCategory,
@@ -276,6 +256,10 @@ class AnnotationBatch : public TableBatch {
       case kDifficulty:
         return read_other_field(json, key, record);
       case kId: {
+        if (json.take_small_integer(integer)) {
+          record.id = integer;
+          return record.note(kId);
+        }
         const Id id = json.id("id");
         if (id == "0") record.flags |= kLooselyRead;
         record.id = id.is_integer() ? id.integer() : checksum(show(id));
@@ -474,6 +458,7 @@ class AnnotationBatch : public TableBatch {
 
   const bool truth_;
   const CocoReading reading_;
+  ResultPatterns patterns_{reading_};
   ObjectLayout layout_;
   ObjectLayout rle_layout_{{"size", "counts"}};
   MaskCodec codec_;
@@ -484,6 +469,13 @@ class AnnotationBatch : public TableBatch {
 
 }  // namespace
 
+void TableBatch::commit(double share) {
+  const bool first = table_.size() == 0;
+  table_.append(rows_);
+  // Room that is never written costs nothing, and growing would copy.
+  if (first) table_.reserve(static_cast<size_t>(1.25 * static_cast<double>(rows_.size()) / share));
+}
+
 std::unique_ptr<RecordBatch> coco_image_batch(Table& table) {
   return std::make_unique<ImageBatch>(table);
 }
@@ -492,7 +484,7 @@ std::unique_ptr<RecordBatch> coco_category_batch(Table& table) {
   return std::make_unique<CategoryBatch>(table);
 }
 
-std::unique_ptr<RecordBatch> coco_annotation_batch(Table& table, Side side,
+std::unique_ptr<TableBatch> coco_annotation_batch(Table& table, Side side,
                                                    const CocoReading& reading) {
   return std::make_unique<AnnotationBatch>(table, side, reading);
 }

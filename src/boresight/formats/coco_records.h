@@ -10,9 +10,24 @@ namespace boresight::detail {
 /// A RowFlag of this reader alone. It marks such as "iscrowd": "0", which is true to pycocotools.
 inline constexpr uint8_t kLooselyRead = 128;
 
+class TableBatch : public RecordBatch {
+ public:
+  explicit TableBatch(Table& table) : table_(table) {}
+
+  void commit(double share) override;
+  void clear() override { rows_.clear(); }
+  void finish() override { table_.arena.absorb(std::move(rows_.arena)); }
+  /// Those read since the last `clear`.
+  [[nodiscard]] Table& rows() { return rows_; }
+
+ protected:
+  Table& table_;
+  Table rows_;
+};
+
 [[nodiscard]] std::unique_ptr<RecordBatch> coco_image_batch(Table& table);
 [[nodiscard]] std::unique_ptr<RecordBatch> coco_category_batch(Table& table);
-[[nodiscard]] std::unique_ptr<RecordBatch> coco_annotation_batch(Table& table, Side side,
+[[nodiscard]] std::unique_ptr<TableBatch> coco_annotation_batch(Table& table, Side side,
                                                                  const CocoReading& reading);
 
 }  // namespace boresight::detail

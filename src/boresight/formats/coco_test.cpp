@@ -175,14 +175,21 @@ TEST(CocoJson, StreamedPiecesHoldWholeImagesWithTheirShapes) {
         str(R"({{"image_id":{},"keypoints":[{},0,1],"score":1}})", i < 900 ? 0 : i / 7, i));
   for (const size_t threads : {1, 3}) {
     std::vector<double> seen;
+    std::mutex mutex;
     const auto take = [&](const Table& piece) {
-      EXPECT_TRUE(seen.empty() || seen.size() % 7 == 0 || seen.size() == 900);
+      const auto first = static_cast<size_t>(piece.pose(0)[0]);
+      EXPECT_TRUE(first == 0 || first == 900 || (first > 900 && first % 7 == 0));
       EXPECT_LT(piece.size(), 1200);
-      for (size_t row = 0; row < piece.size(); ++row) seen.push_back(piece.pose(row)[0]);
+      const std::scoped_lock lock(mutex);
+      for (size_t row = 0; row < piece.size(); ++row) {
+        EXPECT_EQ(piece.pose(row)[0], first + row);
+        seen.push_back(piece.pose(row)[0]);
+      }
     };
     EXPECT_TRUE(
         stream_coco_results(Input(joined(records, "\n"), "dt"), {true, true, threads, 300}, take));
     ASSERT_EQ(seen.size(), records.size());
+    std::ranges::sort(seen);
     for (size_t i = 0; i < seen.size(); ++i) ASSERT_EQ(seen[i], i);
   }
 }

@@ -37,6 +37,7 @@ KeypointSimilarity::KeypointSimilarity(std::span<const double> sigmas) {
 void KeypointSimilarity::set_object(std::span<const double> pose, const Box& box, double area) {
   area_ = area + 0x1p-52;
   targets_.clear();
+  is_regular_ = area_ > 0 && box.w >= 0 && box.h >= 0;
   const auto add = [&](size_t point, const Corners& region) {
     targets_.push_back({3 * point, region, variances_[point], 0.5 / (variances_[point] * area_)});
   };
@@ -50,7 +51,34 @@ void KeypointSimilarity::set_object(std::span<const double> pose, const Box& box
   terms_.resize(targets_.size());
 }
 
+std::vector<std::pair<int, Corners>> KeypointSimilarity::reaches(double floor) const {
+  const double most = 1e-6 - std::log(std::min(floor, 1.0));
+  std::vector<std::pair<int, Corners>> regions;
+  for (const auto& [offset, at, variance, scale] : targets_) {
+    const double r = scale > 0 ? 1.01 * std::sqrt(most / scale) : HUGE_VAL;
+    regions.emplace_back(offset / 3, Corners{at.x1 - r, at.y1 - r, at.x2 + r, at.y2 + r});
+  }
+  return regions;
+}
+
 double KeypointSimilarity::to(std::span<const double> pose, double floor) {
+  // Most poses are far off. Up to kFar, exp(-e) lies below its chord, which takes no division.
+  using Point [[gnu::vector_size(16)]] = double;
+  constexpr double kFar = 3;
+  constexpr double kChordSlope = 0.3167;  // Just under (1 - exp(-kFar)) / kFar.
+  double lost = 0;
+  for (const Target& target : targets_) {
+    const Point point{pose[target.offset], pose[target.offset + 1]};
+    const Point low{target.region.x1, target.region.y1};
+    const Point high{target.region.x2, target.region.y2};
+    Point step = point < low ? low : point;
+    step = point - (step > high ? high : step);
+    step *= step;
+    lost += std::min(kFar, (step[0] + step[1]) * target.scale);
+  }
+  const auto count = static_cast<double>(targets_.size());
+  if (is_regular_ && count - kChordSlope * lost < floor * count * (1 - 1e-9)) return 0;
+
   const auto beyond = [](double value, double low, double high) {
     const auto positive = [](double d) { return (d + std::abs(d)) / 2; };  // Exact, and no branch.
     return positive(low - value) + positive(value - high);
@@ -64,7 +92,6 @@ double KeypointSimilarity::to(std::span<const double> pose, double floor) {
     const double e = terms_[i] * target.scale;
     bound += 1 / (1 + e + 0.5 * e * e);  // At least exp(-e), for e >= 0.
   }
-  const auto count = static_cast<double>(targets_.size());
   if (area_ > 0 && bound * (1 + 1e-9) < floor * count) return 0;
   for (size_t i = 0; i < targets_.size(); ++i) {
     terms_[i] = std::exp(-(terms_[i] / targets_[i].variance / area_ / 2));

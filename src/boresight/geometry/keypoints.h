@@ -2,6 +2,7 @@
 #pragma once
 
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "boresight/geometry/box.h"
@@ -27,6 +28,9 @@ class KeypointSimilarity {
   /// The similarity; or 0, where a cheap bound shows that it is below `floor`.
   [[nodiscard]] double to(std::span<const double> pose, double floor = 0);
 
+  /// A pose reaches `floor`, which is above 0, only if one of these points lies in its region.
+  [[nodiscard]] std::vector<std::pair<int, Corners>> reaches(double floor) const;
+
  private:
   // A visible point is a region without extent. If none is visible, all share one around the box.
   struct Target {
@@ -40,6 +44,7 @@ class KeypointSimilarity {
   std::vector<Target> targets_;
   std::vector<double> terms_;
   double area_ = 0;
+  bool is_regular_ = true;
 };
 
 }  // namespace boresight::detail

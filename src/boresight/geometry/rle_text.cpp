@@ -1,6 +1,6 @@
 #include "boresight/geometry/rle_text.h"
 
-#include <cstring>
+#include <algorithm>
 
 namespace boresight::detail {
 
@@ -15,18 +15,32 @@ std::string encode_rle_text(std::span<const uint32_t> counts) {
   return text;
 }
 
-std::optional<RleTextDecoder::Decoded> RleTextDecoder::decode(std::string_view text) {
+std::string_view RleTextDecoder::pad(std::string_view text) {
+  if (padded_.size() < text.size() + 2 * kRlePadding) padded_.resize(text.size() + 2 * kRlePadding, '0');
+  char* const start = padded_.data() + kRlePadding;
+  std::fill_n(std::ranges::copy(text, start).out, kRlePadding, '0');
+  return {start, text.size()};
+}
+
+std::optional<RleTextDecoder::Decoded> RleTextDecoder::decode_padded(std::string_view text) {
   if (text.empty()) return Decoded{};
-  if (padded_.size() < text.size() + 2 * kRlePadding) {
-    padded_.resize(text.size() + 2 * kRlePadding, '0');
-    numbers_.resize(padded_.size());
-  }
-  uint8_t* const start = padded_.data() + kRlePadding;
-  std::memcpy(start, text.data(), text.size());
-  std::memset(start + text.size(), '0', kRlePadding);
+  if (numbers_.size() < text.size() + 2 * kRlePadding) numbers_.resize(text.size() + 2 * kRlePadding);
   uint32_t* const numbers = numbers_.data();
-  const size_t count = unpack_rle_numbers(start, text.size(), numbers);
-  if (count == SIZE_MAX) return std::nullopt;
+  if (Decoded decoded{}; decode_rle_quickly(text, numbers, decoded)) return decoded;
+
+  constexpr int kLongest = 7;  // Characters in a 32-bit difference.
+  size_t count = 0;
+  uint64_t number = 0;
+  int length = 0;
+  for (const char character : text) {
+    const unsigned bits = static_cast<uint8_t>(character - '0');
+    if (bits > 63 || length == kLongest) return std::nullopt;
+    number |= uint64_t{bits & 31} << 5 * length++;
+    if (bits > 31) continue;
+    numbers[count++] = number - (uint64_t{bits >> 4} << 5 * length);
+    number = length = 0;
+  }
+  if (length > 0) return std::nullopt;
 
   // The numbers become edges in place. A negative count wraps, and so spoils the sum.
   uint64_t pixel = numbers[0];

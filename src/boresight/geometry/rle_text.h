@@ -25,16 +25,21 @@ class RleTextDecoder {
   };
 
   /// Empty if a character is outside the alphabet, or a number is too long or unfinished.
-  [[nodiscard]] std::optional<Decoded> decode(std::string_view text);
+  [[nodiscard]] std::optional<Decoded> decode(std::string_view text) { return decode_padded(pad(text)); }
+  /// The same, for text with kRlePadding bytes of '0' on both sides.
+  [[nodiscard]] std::optional<Decoded> decode_padded(std::string_view text);
+  /// Such a copy, valid until the next call.
+  [[nodiscard]] std::string_view pad(std::string_view text);
 
  private:
-  std::vector<uint8_t> padded_;
+  std::string padded_;
   std::vector<uint32_t> numbers_;
 };
 
-/// The vector kernel. `text` needs kRlePadding bytes of '0' on both sides, and `numbers` room for
-/// size + kRlePadding. Returns how many it wrote, or SIZE_MAX for invalid text.
 inline constexpr size_t kRlePadding = 64;
-size_t unpack_rle_numbers(const uint8_t* text, size_t size, uint32_t* numbers);
+
+/// The vector kernel, for padded text. `edges` needs room for its size + 2 * kRlePadding. False
+/// for text that is invalid, or whose counts are too large for it: plain code judges those.
+bool decode_rle_quickly(std::string_view text, uint32_t* edges, RleTextDecoder::Decoded& out);
 
 }  // namespace boresight::detail

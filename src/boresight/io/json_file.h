@@ -47,11 +47,11 @@ class RecordBatch {
   /// Keeps the records read. Calls come in the file's order, one at a time. `share` is the part of
   /// the rest of the file that they took.
   virtual void commit(double share) = 0;
+  /// Follows each commit, on any thread and beside other batches' calls.
+  virtual void use() {}
   virtual void clear() = 0;
   /// Called once, on the caller's thread, when the whole list has been read.
   virtual void finish() {}
-  /// What it committed before the previous call is no longer in use.
-  virtual void recycle() {}
 };
 
 struct RecordList {
@@ -60,9 +60,6 @@ struct RecordList {
   size_t threads = 1;
   size_t stretch = size_t{256} << 10;  ///< Bytes for a thread to take at a time.
   std::function<std::unique_ptr<RecordBatch>()> make_batch;
-  /// Optional. Called between rounds of a few stretches a thread, while nothing else runs. Returns
-  /// whether the batches may recycle.
-  std::function<bool()> between_rounds;
 };
 
 class JsonFile {

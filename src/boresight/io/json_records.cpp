@@ -4,6 +4,7 @@
 // from the right place. So a guess can cost time, but never changes the outcome.
 #include <algorithm>
 #include <atomic>
+#include <condition_variable>
 #include <map>
 #include <mutex>
 
@@ -16,7 +17,7 @@ namespace boresight::detail {
 namespace {
 
 constexpr uint64_t kNoOffset = UINT64_MAX;
-constexpr size_t kStretchesPerRound = 8;
+constexpr size_t kStretchesAhead = 4;  // For each thread, past one that is held up.
 constexpr size_t kMaxUnlikeGuesses = 16;
 constexpr size_t kOverhang = 8 << 10;  // Loaded past a stretch, for its last record.
 
@@ -43,15 +44,18 @@ class RecordReader {
 
   uint64_t run() {
     const size_t count = (input_.size() - start_) / list_.stretch + 1;
-    const size_t round = list_.between_rounds ? kStretchesPerRound * list_.threads : count;
-    for (size_t first = 0; !ended_ && first < count; first += round) {
-      if (first > 0 && list_.between_rounds()) {
-        for (const auto& batch : spare_) batch->recycle();
+    parallel_for(count, list_.threads, [&](size_t index, size_t worker) {
+      try {
+        if (!ended_) take(index, windows_[worker]);
+      } catch (...) {
+        const std::scoped_lock lock(mutex_);
+        ended_ = true;
+        turned_.notify_all();
+        throw;
       }
-      parallel_for(std::min(round, count - first), list_.threads, [&](size_t index, size_t worker) {
-        if (!ended_) take(first + index, windows_[worker]);
-      });
-    }
+    });
+    parallel_for(committed_.size(), list_.threads, [&](size_t i, size_t) { committed_[i]->use(); });
+    for (auto& batch : committed_) spare_.push_back(std::move(batch));
     for (auto& [index, stretch] : waiting_) spare_.push_back(std::move(stretch.batch));
     for (const auto& batch : spare_) batch->finish();
     return next_;
@@ -62,6 +66,8 @@ class RecordReader {
 
   void take(size_t index, JsonWindow& window) {
     std::unique_lock lock(mutex_);
+    turned_.wait(lock, [&] { return ended_ || index < turn_ + kStretchesAhead * list_.threads; });
+    if (ended_) return;
     Stretch stretch{spare_.empty() ? list_.make_batch() : std::move(spare_.back())};
     if (!spare_.empty()) spare_.pop_back();
     if (index != turn_) {
@@ -70,13 +76,23 @@ class RecordReader {
       lock.lock();
     }
     waiting_.emplace(index, std::move(stretch));
-    // Nobody waits: whoever brings the stretch whose turn it is settles all that are ready.
+    // Whoever brings the stretch whose turn it is settles all that are ready.
     while (auto node = waiting_.extract(turn_)) {
       lock.unlock();
-      if (!ended_) settle(node.key(), node.mapped(), window);
+      const bool committed = !ended_ && settle(node.key(), node.mapped(), window);
       lock.lock();
-      spare_.push_back(std::move(node.mapped().batch));
+      (committed ? committed_ : spare_).push_back(std::move(node.mapped().batch));
       ++turn_;
+      turned_.notify_all();
+    }
+    // Two at most, so that the other threads share a backlog.
+    for (int i = 0; i < 2 && !committed_.empty(); ++i) {
+      std::unique_ptr<RecordBatch> batch = std::move(committed_.back());
+      committed_.pop_back();
+      lock.unlock();
+      batch->use();
+      lock.lock();
+      spare_.push_back(std::move(batch));
     }
   }
 
@@ -169,14 +185,15 @@ class RecordReader {
     return printable(text) + "...";
   }
 
-  void settle(size_t index, Stretch& stretch, JsonWindow& window) {
-    if (next_ >= start_of(index + 1)) return;  // One long record covers this stretch.
+  bool settle(size_t index, Stretch& stretch, JsonWindow& window) {
+    if (next_ >= start_of(index + 1)) return false;  // One long record covers this stretch.
     if (stretch.first != next_) read_from_known_start(index, stretch, window);
     stretch.batch->commit(static_cast<double>(stretch.next - next_) /
                           static_cast<double>(input_.size() - next_));
     count_ += stretch.count;
     next_ = stretch.next;
-    ended_ = stretch.is_last;
+    if (stretch.is_last) ended_ = true;
+    return true;
   }
 
   const Input& input_;
@@ -190,8 +207,10 @@ class RecordReader {
   std::vector<JsonWindow> windows_;
 
   std::mutex mutex_;
+  std::condition_variable turned_;
   size_t turn_ = 0;
   std::map<size_t, Stretch> waiting_;
+  std::vector<std::unique_ptr<RecordBatch>> committed_;  // And not yet used.
   std::vector<std::unique_ptr<RecordBatch>> spare_;
 };
 

@@ -1,5 +1,6 @@
 #include "boresight/labels/id_index.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace boresight::detail {
@@ -9,9 +10,22 @@ size_t IdIndex::slot_of(const Id& id, int64_t key) const {
   return probe(key, [&](const Slot& slot) { return ids_[slot.number] == id; });
 }
 
-uint32_t IdIndex::find(const Id& id) const { return slots_[slot_of(id, id.hash())].number; }
+void IdIndex::clear() {
+  ids_.clear();
+  std::fill(slots_.begin(), slots_.end(), Slot());
+}
 
-uint32_t IdIndex::intern(const Id& id) {
+void IdIndex::reserve(size_t count) {
+  size_t size = slots_.size();
+  for (; count * 3 > size; size *= 4) shift_ -= 2;
+  if (size == slots_.size()) return;
+  ids_.reserve(size / 3 + 1);
+  for (const Slot& old : std::exchange(slots_, std::vector<Slot>(size))) {
+    if (old.number != kNone) slots_[probe(old.key, [](const Slot&) { return false; })] = old;
+  }
+}
+
+uint32_t IdIndex::add(const Id& id) {
   const auto key = static_cast<int64_t>(id.hash());
   Slot& slot = slots_[slot_of(id, key)];
   if (slot.number != kNone) return slot.number;
@@ -19,12 +33,7 @@ uint32_t IdIndex::intern(const Id& id) {
   const bool hashed = !id.is_integer();
   ids_.push_back(id);
   slot = {key, number, hashed};
-  if (ids_.size() * 3 > slots_.size()) {
-    shift_ -= 2;
-    for (const Slot& old : std::exchange(slots_, std::vector<Slot>(slots_.size() * 4))) {
-      if (old.number != kNone) slots_[probe(old.key, [](const Slot&) { return false; })] = old;
-    }
-  }
+  if (ids_.size() * 3 > slots_.size()) reserve(ids_.size());
   return number;
 }
 

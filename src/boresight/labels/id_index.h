@@ -13,13 +13,18 @@ inline constexpr uint32_t kNone = UINT32_MAX;
 class IdIndex {
  public:
   /// The id's number, which is new if the id is.
-  uint32_t intern(const Id& id);
+  uint32_t intern(const Id& id) { return id.is_integer() ? intern(id.integer()) : add(id); }
   uint32_t intern(int64_t id) {
     const uint32_t number = slots_[slot_of(id)].number;
-    return number != kNone ? number : intern(Id(id));
+    return number != kNone ? number : add(id);
   }
   /// The id's number, or kNone.
-  [[nodiscard]] uint32_t find(const Id& id) const;
+  [[nodiscard]] uint32_t find(const Id& id) const {
+    return slots_[id.is_integer() ? slot_of(id.integer()) : slot_of(id, static_cast<int64_t>(id.hash()))].number;
+  }
+  /// Both keep or make room, so that no id is placed twice.
+  void clear();
+  void reserve(size_t count);
 
   [[nodiscard]] const std::vector<Id>& ids() const { return ids_; }
   [[nodiscard]] const Id& operator[](size_t number) const { return ids_[number]; }
@@ -45,6 +50,7 @@ class IdIndex {
     return probe(id, [](const Slot& slot) { return !slot.hashed; });
   }
   [[nodiscard]] size_t slot_of(const Id& id, int64_t key) const;
+  uint32_t add(const Id& id);
 
   std::vector<Id> ids_;
   std::vector<Slot> slots_ = std::vector<Slot>(16);

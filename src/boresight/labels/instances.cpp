@@ -156,11 +156,17 @@ Table table_from(const Ids& image_ids, const Instances& rows, Side side) {
   table.boxes_are_corners = !rows.boxes_xyxy.empty();
   const std::span<const double> boxes = table.boxes_are_corners ? rows.boxes_xyxy : rows.boxes_xywh;
   table.categories.reserve(std::min<size_t>(count, 128));
+  table.category_ids.reserve(std::min<size_t>(count, 80));
   table.image.resize(count, 0);
   table.category.resize(count);
-  table.box.resize(count, {});
+  table.box.resize(count);
   table.flags.resize(count, boxes.empty() ? kNoBox : 0);
-  if (!boxes.empty()) std::memcpy(table.box.data(), boxes.data(), boxes.size_bytes());
+  prefault(std::as_bytes(std::span(table.box)));
+  if (boxes.empty()) {
+    std::ranges::fill(table.box, std::array<double, 4>{});
+  } else {
+    std::memcpy(table.box.data(), boxes.data(), boxes.size_bytes());
+  }
   for (size_t row = 0; row < count; ++row) {
     if (image_ids.size() > 1) {
       table.image[row] = image_ids.integers().empty()

@@ -48,8 +48,20 @@ StoredMask stored_edges(EdgeView edges, double height, double width, Arena& aren
 
 }  // namespace
 
+StoredMask StoredMask::copy_in(Arena& arena) const {
+  StoredMask copy = *this;
+  if (form == kText) copy.data = arena.copy<char>(text()).data();
+  if (form == kEdges) copy.data = arena.copy(edges()).data();
+  if (form == kPolygons) copy.data = arena.copy(polygons()).data();
+  return copy;
+}
+
 StoredMask MaskCodec::store_text(std::string_view text, double height, double width, Arena& arena) {
-  const auto decoded = decoder_.decode(text);
+  return store_padded_text(decoder_.pad(text), height, width, arena);
+}
+
+StoredMask MaskCodec::store_padded_text(std::string_view text, double height, double width, Arena& arena) {
+  const auto decoded = decoder_.decode_padded(text);
   if (!decoded) {
     fail("the mask's counts, {}, are not COCO's compressed RLE{}", quote(text.substr(0, 40)),
          text.starts_with("b'") ? "; write counts.decode(), not str(counts)" : "; encode it again");

@@ -24,6 +24,7 @@ struct StoredMask {
   [[nodiscard]] std::span<const double> polygons() const {
     return {static_cast<const double*>(data), size};
   }
+  [[nodiscard]] StoredMask copy_in(Arena& arena) const;
 };
 
 /// Checks masks and stores them, and expands stored ones. Not thread-safe.
@@ -32,6 +33,9 @@ class MaskCodec {
  public:
   [[nodiscard]] StoredMask store_text(std::string_view text, double height, double width,
                                       Arena& arena);
+  /// The same, for text with kRlePadding bytes of '0' on both sides.
+  [[nodiscard]] StoredMask store_padded_text(std::string_view text, double height, double width,
+                                             Arena& arena);
   [[nodiscard]] StoredMask store_counts(std::span<const double> counts, double height, double width,
                                         Arena& arena);
   [[nodiscard]] static StoredMask store_dense(const DenseMask& mask, Arena& arena);

@@ -25,10 +25,12 @@ void for_each_value_column(const auto& action, auto&... tables) {
   action(tables.line...);
 }
 
+bool describes(const ImageInfo& image) { return !image.file_name.empty() || !image.video.empty(); }
+bool describes(const CategoryInfo& /*category*/) { return false; }
+
 // An image that no list names may still be described by its rows. The first to do so counts.
 void fill_in(ImageInfo& image, const ImageInfo& other) {
-  // `other` is in the cache and `image` seldom is, so it is asked first.
-  if ((other.file_name.empty() && other.video.empty()) || image.listed) return;
+  if (image.listed) return;
   if (image.file_name.empty()) image.file_name = other.file_name;
   if (!image.video.empty() || other.video.empty()) return;
   image.video = other.video;
@@ -44,7 +46,8 @@ void append_renumbered(IdIndex& ids, std::vector<Info>& infos, Column<uint32_t>&
   std::vector<uint32_t> numbers(new_ids.size());
   for (size_t i = 0; i < numbers.size(); ++i) {
     numbers[i] = ids.intern(new_ids[i]);
-    infos.resize(ids.size());
+    if (infos.size() < ids.size()) infos.emplace_back();
+    if (!new_infos[i].listed && !describes(new_infos[i])) continue;
     Info& info = infos[numbers[i]];
     if (new_infos[i].listed) {
       info = new_infos[i];
@@ -179,8 +182,9 @@ Table Table::gather(std::span<const uint32_t> rows) const {
 Table Table::split_off(size_t first) {
   Table tail;
   for (size_t row = first; row < size(); ++row) {
-    tail.image.push_back(tail.intern_image(image_ids[image[row]]));
-    fill_in(tail.images[tail.image.back()], images[image[row]]);
+    const bool same = row > first && image[row] == image[row - 1];
+    tail.image.push_back(same ? tail.image.back() : tail.intern_image(image_ids[image[row]]));
+    if (!same) fill_in(tail.images[tail.image.back()], images[image[row]]);
     tail.category.push_back(tail.intern_category(category_ids[category[row]]));
   }
   for_each_value_column(
@@ -192,6 +196,10 @@ Table Table::split_off(size_t first) {
       *this, tail);
   image.resize(first);
   category.resize(first);
+  for (StoredMask& shape : tail.mask) shape = shape.copy_in(tail.arena);
+  for (auto* column : {&tail.keypoints, &tail.quad}) {
+    for (std::span<const double>& shape : *column) shape = tail.arena.copy(shape);
+  }
   return tail;
 }
 
@@ -202,9 +210,9 @@ void Table::reserve(size_t rows) {
 }
 
 void Table::clear() {
-  image_ids = {};
+  image_ids.clear();
   images.clear();
-  category_ids = {};
+  category_ids.clear();
   categories.clear();
   image.clear();
   category.clear();

@@ -151,7 +151,7 @@ struct Table {
   void drop_marked_rows();
   /// A table of these rows, in this order, with all of our images and categories.
   [[nodiscard]] Table gather(std::span<const uint32_t> rows) const;
-  /// Moves the rows from `first` on to a new table, whose arena does not hold their shapes.
+  /// Moves the rows from `first` on to a new table, with copies of their shapes.
   [[nodiscard]] Table split_off(size_t first);
   /// Makes room for `rows` in each column that is in use.
   void reserve(size_t rows);

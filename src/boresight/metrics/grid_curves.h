@@ -3,11 +3,11 @@
 
 #include <optional>
 
-#include "boresight/metrics/grid.h"
-#include "boresight/metrics/protocol.h"
+#include "boresight/metrics/grid_hits.h"
 
 namespace boresight::detail {
 
+/// The reference's arrays. Under COCO's grid they take 200 KB for each category.
 struct GridCurves {
   Array precision;  ///< [threshold, recall threshold, category, range, cap]; -1 without objects.
   Array scores;     ///< Likewise.
@@ -25,10 +25,6 @@ struct GridSlice {
   std::optional<std::vector<uint32_t>> categories;  ///< Empty for all.
 };
 
-/// The mean of the cells that are defined, summed as NumPy does. Empty if there are none.
-[[nodiscard]] std::optional<double> grid_mean(const Array& array, const Grid& grid,
-                                              const GridSlice& slice);
-
 /// A mean of precision or of recall, with its name.
 struct GridMetric {
   std::string name;
@@ -36,7 +32,37 @@ struct GridMetric {
   GridSlice slice;
 };
 
-/// What grid_mean gives each metric, bit for bit, from only the curves that the metrics need.
+/// The means of those arrays without the arrays, in memory that follows the objects.
+class GridMeans {
+ public:
+  GridMeans(std::span<const ImageMatches* const> images, size_t categories, const Grid& grid,
+            size_t threads);
+
+  /// Of the cells that are defined, summed as NumPy does. Empty if there are none.
+  [[nodiscard]] std::optional<double> mean(bool is_precision, const GridSlice& slice) const;
+  [[nodiscard]] std::vector<Metric> metrics(std::span<const GridMetric> named) const;
+
+  [[nodiscard]] const Grid& grid() const { return grid_; }
+  [[nodiscard]] Array recall() const;
+  /// Makes `precision` and `scores` when it is called. It needs neither this nor the matches.
+  [[nodiscard]] std::function<std::pair<Array, Array>()> curves() const;
+
+ private:
+  // One category's precision in one range, under one cap. Recall thresholds that take the same
+  // number of hits share a step.
+  struct Steps {
+    std::vector<uint32_t> step_of_point;
+    std::vector<double> values;  // [step][threshold]
+  };
+
+  [[nodiscard]] Steps steps_for(const CategoryHits& hits, size_t range, size_t cap) const;
+
+  Grid grid_;
+  size_t threads_;
+  std::vector<std::vector<Steps>> steps_;  // [category][range], under the largest cap.
+  std::shared_ptr<const std::vector<CategoryHits>> hits_;
+};
+
 [[nodiscard]] std::vector<Metric> grid_metrics(std::span<const GridMetric> metrics,
                                                std::span<const ImageMatches* const> images,
                                                size_t categories, const Grid& grid, size_t threads);

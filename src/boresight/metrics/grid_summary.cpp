@@ -2,29 +2,34 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 
 #include "boresight/core/parallel.h"
 #include "boresight/core/text.h"
 
 namespace boresight::detail {
 
-std::optional<double> value_of(const GridMetric& metric, const GridCurves& curves,
-                               const Grid& grid) {
-  return grid_mean(metric.is_precision ? curves.precision : curves.recall, grid, metric.slice);
-}
-
 std::string range_metric_name(const std::string& prefix, const AreaRange& range) {
   const bool usual = range.name == "small" || range.name == "medium" || range.name == "large";
   return usual ? prefix + range.name[0] : prefix + "_" + range.name;
 }
 
-Scores grid_scores(const std::vector<GridMetric>& metrics, const GridCurves& curves,
-                   const Grid& grid, size_t threads) {
-  Scores scores{.precision = curves.precision, .recall = curves.recall, .scores = curves.scores};
-  scores.metrics.resize(metrics.size());
-  parallel_for(metrics.size(), threads, [&](size_t i, size_t) {
-    scores.metrics[i] = {metrics[i].name, value_of(metrics[i], curves, grid)};
-  });
+Scores grid_scores(const std::vector<GridMetric>& metrics, const GridMeans& means, bool cap_axis) {
+  const Grid& grid = means.grid();
+  const auto shaped = [cap_axis](Array array) {
+    if (!cap_axis) array.shape.pop_back();
+    return array;
+  };
+  Scores scores{.metrics = means.metrics(metrics), .recall = shaped(means.recall())};
+  const auto curves = [shaped, make = means.curves()] {
+    const std::pair<Array, Array> arrays = make();
+    return std::pair(shaped(arrays.first), shaped(arrays.second));
+  };
+  if (curves_are_deferred()) {
+    scores.deferred_curves = curves;
+  } else {
+    std::tie(scores.precision, scores.scores) = curves();
+  }
   for (size_t i = 0; i < metrics.size(); ++i) {
     const GridSlice& slice = metrics[i].slice;
     const std::string thresholds =
@@ -65,21 +70,21 @@ Recipe grid_recipe(const std::vector<GridMetric>& metrics, const Grid& grid) {
   return recipe;
 }
 
-std::vector<ClassScores> grid_per_class(const Catalog& catalog, const GridCurves& curves,
-                                        const Grid& grid, size_t range, size_t threads) {
+std::vector<ClassScores> grid_per_class(const Catalog& catalog, const GridMeans& means,
+                                        size_t range, size_t threads) {
+  const Grid& grid = means.grid();
   std::vector<ClassScores> classes(grid.class_agnostic ? 0 : catalog.categories.size());
   parallel_for(classes.size(), threads, [&](size_t slot, size_t) {
-    const auto mean = [&](const Array& array, std::optional<double> threshold) {
-      return grid_mean(
-          array, grid,
+    const auto mean = [&](bool precision, std::optional<double> threshold) {
+      return means.mean(precision,
           {range, grid.caps.size() - 1, threshold, std::vector{static_cast<uint32_t>(slot)}});
     };
     classes[slot] = {catalog.categories[slot].id,
                      catalog.categories[slot].name,
-                     {{"AP", mean(curves.precision, {})},
-                      {"AP50", mean(curves.precision, 0.5)},
-                      {"AP75", mean(curves.precision, 0.75)},
-                      {"AR", mean(curves.recall, {})}}};
+                     {{"AP", mean(true, {})},
+                      {"AP50", mean(true, 0.5)},
+                      {"AP75", mean(true, 0.75)},
+                      {"AR", mean(false, {})}}};
   });
   return classes;
 }

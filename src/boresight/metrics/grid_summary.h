@@ -5,21 +5,19 @@
 
 namespace boresight::detail {
 
-[[nodiscard]] std::optional<double> value_of(const GridMetric& metric, const GridCurves& curves,
-                                             const Grid& grid);
-
 /// "APs" for the range "small", and likewise medium and large; "AP_tiny" for any other.
 [[nodiscard]] std::string range_metric_name(const std::string& prefix, const AreaRange& range);
 
-/// The metrics, the arrays, and the table with a line for each metric.
-[[nodiscard]] Scores grid_scores(const std::vector<GridMetric>& metrics, const GridCurves& curves,
-                                 const Grid& grid, size_t threads);
+/// The metrics, the arrays, and the table with a line for each metric. Without `cap_axis`, the
+/// arrays lack their last axis, which must have one entry.
+[[nodiscard]] Scores grid_scores(const std::vector<GridMetric>& metrics, const GridMeans& means,
+                                 bool cap_axis = true);
 
 [[nodiscard]] Recipe grid_recipe(const std::vector<GridMetric>& metrics, const Grid& grid);
 
 /// Each category's AP, AP50, AP75 and AR in one range, at the largest cap.
 [[nodiscard]] std::vector<ClassScores> grid_per_class(const Catalog& catalog,
-                                                      const GridCurves& curves, const Grid& grid,
+                                                      const GridMeans& means,
                                                       size_t range, size_t threads);
 
 }  // namespace boresight::detail

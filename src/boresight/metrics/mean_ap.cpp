@@ -46,7 +46,7 @@ double trapezoid_ap(const PrCurve& curve) {
 
 Scores mean_ap_scores(const Summary& summary, double (*area)(const PrCurve&)) {
   const std::vector<Catalog::Class>& classes = summary.catalog.categories;
-  Ranking ranking(summary.images, std::max<size_t>(classes.size(), 1), 1);
+  const Ranking ranking(summary.images, std::max<size_t>(classes.size(), 1), 1, summary.threads);
   Scores scores;
   scores.per_class.resize(classes.size());
   parallel_for(classes.size(), summary.threads, [&](size_t slot, size_t) {

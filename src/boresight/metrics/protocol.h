@@ -49,8 +49,7 @@ class Protocol {
   [[nodiscard]] virtual Table read_detections(const std::filesystem::path& path, const Truth& truth,
                                               size_t threads) const = 0;
 
-  /// Optional, and faster: the same detections in pieces of whole images. If it returns false, at
-  /// any point, the pieces are dropped and read_detections is used.
+  /// Optional, and faster: the same detections in pieces of whole images, on up to `threads` threads at once. If it returns false, at any point, the pieces are dropped and read_detections is used.
   [[nodiscard]] virtual bool stream_detections(const std::filesystem::path& /*path*/,
                                                const Truth& /*truth*/, size_t /*threads*/,
                                                const std::function<void(Table&)>& /*take*/) const {

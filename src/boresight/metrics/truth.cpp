@@ -128,4 +128,17 @@ Truth::Truth(Table rows, const Settings& settings, size_t threads) : table(std::
   });
 }
 
+void Truth::prefetch(size_t slot) const {
+  if (slot >= table_image.size()) return;
+  __builtin_prefetch(&image(slot));
+  for (const uint32_t row : objects[slot].first(std::min<size_t>(objects[slot].size(), 64))) {
+    __builtin_prefetch(&table.box[row]);
+    __builtin_prefetch(&table.category[row]);
+    __builtin_prefetch(&table.flags[row]);
+    __builtin_prefetch(&table.area[row]);
+    if (!table.mask.empty()) __builtin_prefetch(&table.mask[row]);
+    if (!table.keypoints.empty()) __builtin_prefetch(&table.keypoints[row]);
+  }
+}
+
 }  // namespace boresight::detail

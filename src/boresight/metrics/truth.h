@@ -40,6 +40,8 @@ struct Truth {
   [[nodiscard]] const ImageInfo& image(size_t slot) const {
     return table.images[table_image[slot]];
   }
+  /// An image's objects lie anywhere in the table, so they are fetched ahead. Takes any slot.
+  void prefetch(size_t slot) const;
   [[nodiscard]] ScoredObjects scored() const {
     return {table, table_image, objects, category_slot};
   }

@@ -124,7 +124,7 @@ size_t best_sample(std::span<const ClassCurves> classes) {
 
 Scores ultralytics_scores(const Summary& summary, CurveEnd end) {
   const std::vector<Catalog::Class>& names = summary.catalog.categories;
-  Ranking ranking(summary.images, std::max<size_t>(names.size(), 1), kUltralyticsLanes);
+  const Ranking ranking(summary.images, std::max<size_t>(names.size(), 1), kUltralyticsLanes, summary.threads);
   std::vector<ClassCurves> classes(names.size());
   parallel_for(classes.size(), summary.threads, [&](size_t slot, size_t) {
     if (const auto objects = static_cast<double>(ranking.objects(slot, 0)); objects > 0)

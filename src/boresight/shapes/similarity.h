@@ -40,6 +40,7 @@ class Similarity {
   /// Throws InvalidInput, naming the row, if one of the image's detections cannot be compared.
   virtual void check(const ImageInput& /*image*/) const {}
   /// Appends each pair whose similarity is at least `floor`, in any order. The lists are rows.
+  /// Throws InvalidInput past kMostPairs.
   virtual void find(const ImageInput& image, std::span<const uint32_t> detections,
                     std::span<const uint32_t> objects, double floor, std::vector<Pair>& pairs) = 0;
 };
@@ -53,6 +54,8 @@ class Similarity {
 /// Every row must have a quad. The first is their IoU, and the second their rectangles' ProbIoU.
 [[nodiscard]] std::unique_ptr<Similarity> quad_similarity(const Table& truth);
 [[nodiscard]] std::unique_ptr<Similarity> gaussian_similarity(const Table& truth);
+
+inline constexpr float kUltralyticsAddend = 1e-7F;  ///< Added to what it divides by.
 
 /// Ultralytics' IoU in single precision, and its OKS, which takes 0.53 of the box for the area.
 [[nodiscard]] std::unique_ptr<Similarity> float_box_similarity(const Table& truth);

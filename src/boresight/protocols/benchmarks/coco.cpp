@@ -117,12 +117,11 @@ class CocoProtocol : public Protocol {
     const size_t categories = grid_.class_agnostic ? 1 : summary.catalog.categories.size();
     const size_t overall = range_named("all").value_or(0);
     const std::vector<GridMetric> named = metrics(overall);
-    if (summary.metrics_only)
-      return {.metrics = grid_metrics(named, summary.images, categories, grid_, summary.threads)};
-    const GridCurves curves = accumulate(summary.images, categories, grid_, summary.threads);
-    Scores scores = grid_scores(named, curves, grid_, summary.threads);
-    scores.per_class = grid_per_class(summary.catalog, curves, grid_, overall, summary.threads);
-    add_stats(scores, named, curves);
+    const GridMeans means(summary.images, categories, grid_, summary.threads);
+    if (summary.metrics_only) return {.metrics = means.metrics(named)};
+    Scores scores = grid_scores(named, means);
+    scores.per_class = grid_per_class(summary.catalog, means, overall, summary.threads);
+    add_stats(scores, named, means);
     for (const double usual : {0.5, 0.75}) {
       const auto near = std::ranges::find_if(grid_.thresholds,
                                              [&](double t) { return std::abs(t - usual) < 1e-6; });
@@ -193,7 +192,7 @@ class CocoProtocol : public Protocol {
   // The reference's list picks its caps by value or by place. Where it would find none, and give -1
   // or fail, the largest serves.
   void add_stats(Scores& scores, const std::vector<GridMetric>& named,
-                 const GridCurves& curves) const {
+                 const GridMeans& means) const {
     const size_t largest = grid_.caps.size() - 1;
     const size_t by_value = std::min<size_t>(
         std::find(grid_.caps.begin(), grid_.caps.end(), layout_.caps.back()) - grid_.caps.begin(),
@@ -210,7 +209,7 @@ class CocoProtocol : public Protocol {
       const auto value =
           same != named.end()
               ? scores.metrics[same - named.begin()].value
-              : value_of({{}, precision, {*range, at_cap, threshold}}, curves, grid_);
+              : means.mean(precision, {*range, at_cap, threshold});
       scores.stats.push_back(value.value_or(-1));
     };
     for (const bool precision : {true, false}) {

@@ -124,10 +124,9 @@ class CrowdPoseProtocol : public Protocol {
   }
 
   [[nodiscard]] Scores summarize(const Summary& summary) const override {
-    const GridCurves curves =
-        accumulate(summary.images, summary.catalog.categories.size(), grid_, summary.threads);
-    Scores scores = grid_scores(metrics_, curves, grid_, summary.threads);
-    scores.per_class = grid_per_class(summary.catalog, curves, grid_, kAllImages, summary.threads);
+    const GridMeans means(summary.images, summary.catalog.categories.size(), grid_, summary.threads);
+    Scores scores = grid_scores(metrics_, means);
+    scores.per_class = grid_per_class(summary.catalog, means, kAllImages, summary.threads);
     for (size_t i = 0; i < metrics_.size(); ++i) {
       std::optional<double>& value = scores.metrics[i].value;
       if (value && metrics_[i].slice.range != kAllImages)

@@ -130,13 +130,10 @@ class LvisProtocol : public Protocol {
   [[nodiscard]] Scores summarize(const Summary& summary) const override {
     const size_t categories = summary.catalog.categories.size();
     const std::vector<GridMetric> named = metrics(summary.catalog);
-    if (summary.metrics_only)
-      return {.metrics = grid_metrics(named, summary.images, categories, grid_, summary.threads)};
-    const GridCurves curves = accumulate(summary.images, categories, grid_, summary.threads);
-    Scores scores = grid_scores(named, curves, grid_, summary.threads);
-    scores.per_class = grid_per_class(summary.catalog, curves, grid_, overall(), summary.threads);
-    for (Array* array : {&scores.precision, &scores.recall, &scores.scores})
-      array->shape.pop_back();
+    const GridMeans means(summary.images, categories, grid_, summary.threads);
+    if (summary.metrics_only) return {.metrics = means.metrics(named)};
+    Scores scores = grid_scores(named, means, false);
+    scores.per_class = grid_per_class(summary.catalog, means, overall(), summary.threads);
     for (const Metric& metric : scores.metrics) scores.stats.push_back(metric.value.value_or(-1));
     // The reference's table is COCO's with one more column.
     const std::vector<std::string> lines = split(scores.table, '\n');

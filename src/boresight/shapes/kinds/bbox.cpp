@@ -2,16 +2,17 @@
 #include "boresight/core/text.h"
 #include "boresight/geometry/quad.h"
 #include "boresight/labels/complete.h"
+#include "boresight/shapes/local_similarity.h"
 #include "boresight/shapes/shape_kind.h"
 
 namespace boresight::detail {
 namespace {
 
-class BoxSimilarity : public Similarity {
+class BoxSimilarity : public LocalSimilarity {
  public:
   explicit BoxSimilarity(const Table& truth) : truth_(truth) {}
 
-  void find(const ImageInput& image, std::span<const uint32_t> detections,
+  void compare(const ImageInput& image, std::span<const uint32_t> detections,
             std::span<const uint32_t> objects, double floor, std::vector<Pair>& pairs) override {
     boxes_.resize(detections.size());
     near_.resize(detections.size());
@@ -36,6 +37,13 @@ class BoxSimilarity : public Similarity {
         if (iou >= floor) pairs.push_back({d, o, iou});
       }
     }
+  }
+
+  void reach_of_detection(const ImageInput& image, uint32_t row, double /*floor*/, Reaches& out) override {
+    out.add(corners_of(image.found.xywh(row)));
+  }
+  void reach_of_object(const ImageInput& /*image*/, uint32_t row, double /*floor*/, Reaches& out) override {
+    out.add(corners_of(truth_.xywh(row)));
   }
 
  private:

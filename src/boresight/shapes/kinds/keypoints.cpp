@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "boresight/core/text.h"
+#include "boresight/shapes/local_similarity.h"
 #include "boresight/shapes/shape_kind.h"
 
 namespace boresight::detail {
@@ -19,19 +20,19 @@ void check_points(const Table& table, size_t row, size_t points) {
        table.where(row), counted(table.pose(row).size() / 3, "keypoint"), counted(points, "sigma"));
 }
 
-class PoseSimilarity : public Similarity {
+class PoseSimilarity : public LocalSimilarity {
  public:
-  PoseSimilarity(const Table& truth, std::span<const double> sigmas)
-      : truth_(truth), points_(sigmas.size()), oks_(sigmas) {}
+  PoseSimilarity(const Table& truth, std::span<const double> sigmas, bool scaled_by_box)
+      : truth_(truth), points_(sigmas.size()), scaled_by_box_(scaled_by_box), oks_(sigmas) {}
 
   void check(const ImageInput& image) const override {
     for (const uint32_t row : image.rows) check_points(image.found, row, points_);
   }
 
-  void find(const ImageInput& image, std::span<const uint32_t> detections,
+  void compare(const ImageInput& image, std::span<const uint32_t> detections,
             std::span<const uint32_t> objects, double floor, std::vector<Pair>& pairs) override {
     for (uint32_t o = 0; o < objects.size(); ++o) {
-      oks_.set_object(truth_.pose(objects[o]), truth_.xywh(objects[o]), truth_.area_of(objects[o]));
+      if (!set_object(objects[o])) continue;
       for (uint32_t d = 0; d < detections.size(); ++d) {
         const double similarity = oks_.to(image.found.pose(detections[d]), floor);
         if (similarity >= floor) pairs.push_back({d, o, similarity});
@@ -39,9 +40,30 @@ class PoseSimilarity : public Similarity {
     }
   }
 
+  // Point by point: many models put the points that they do not see at the origin.
+  void reach_of_detection(const ImageInput& image, uint32_t row, double /*floor*/, Reaches& out) override {
+    const std::span<const double> pose = image.found.pose(row);
+    for (size_t i = 0; i < pose.size(); i += 3) out.add({pose[i], pose[i + 1], pose[i], pose[i + 1]}, static_cast<int>(i / 3));
+  }
+  void reach_of_object(const ImageInput& /*image*/, uint32_t row, double floor, Reaches& out) override {
+    if (!set_object(row)) return;
+    for (const auto& [point, region] : oks_.reaches(floor)) out.add(region, point);
+  }
+
  private:
+  // False for an object that nothing matches.
+  bool set_object(uint32_t row) {
+    constexpr double kPersonShareOfBox = 0.53;
+    if (scaled_by_box_ && !any_visible(truth_.pose(row))) return false;
+    const Box box = truth_.xywh(row);
+    oks_.set_object(truth_.pose(row), box,
+                    scaled_by_box_ ? kPersonShareOfBox * box.area() + kUltralyticsAddend : truth_.area_of(row));
+    return true;
+  }
+
   const Table& truth_;
   size_t points_;
+  bool scaled_by_box_;
   KeypointSimilarity oks_;
 };
 
@@ -65,7 +87,12 @@ std::vector<std::string> check_poses(const ScoredObjects& truth, const Settings&
 }  // namespace
 
 std::unique_ptr<Similarity> pose_similarity(const Table& truth, std::span<const double> sigmas) {
-  return std::make_unique<PoseSimilarity>(truth, sigmas);
+  return std::make_unique<PoseSimilarity>(truth, sigmas, false);
+}
+
+std::unique_ptr<Similarity> box_scaled_pose_similarity(const Table& truth,
+                                                       std::span<const double> sigmas) {
+  return std::make_unique<PoseSimilarity>(truth, sigmas, true);
 }
 
 ShapeKind keypoints_kind() {

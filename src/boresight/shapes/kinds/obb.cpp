@@ -5,6 +5,7 @@
 #include "boresight/core/text.h"
 #include "boresight/geometry/quad.h"
 #include "boresight/labels/complete.h"
+#include "boresight/shapes/local_similarity.h"
 #include "boresight/shapes/shape_kind.h"
 
 namespace boresight::detail {
@@ -16,11 +17,12 @@ constexpr double kFarthestCorner = 1e7;
 // A Measure has a `Shape`, made from a quad; its `reach(shape, floor)`, outside which nothing is as
 // similar as `floor`; and `between(detection, object, crowd, floor)`.
 template <typename Measure>
-class QuadSimilarity : public Similarity {
+class QuadSimilarity : public LocalSimilarity {
  public:
-  explicit QuadSimilarity(const Table& truth) : truth_(truth) {}
+  // The sweep below is quicker than an index, up to thousands of objects.
+  explicit QuadSimilarity(const Table& truth) : LocalSimilarity(4000), truth_(truth) {}
 
-  void find(const ImageInput& image, std::span<const uint32_t> detections,
+  void compare(const ImageInput& image, std::span<const uint32_t> detections,
             std::span<const uint32_t> objects, double floor, std::vector<Pair>& pairs) override {
     const auto reach_of = [&](const Shape& shape) {
       return floor > 0 ? Measure::reach(shape, floor)
@@ -49,7 +51,15 @@ class QuadSimilarity : public Similarity {
         const double similarity = Measure::between(shape, object.shape, object.crowd, floor);
         if (similarity >= floor) pairs.push_back({d, object.place, similarity});
       }
+      check_pair_count(image, pairs.size());
     }
+  }
+
+  void reach_of_detection(const ImageInput& image, uint32_t row, double floor, Reaches& out) override {
+    out.add(Measure::reach(Shape(image.found.quad_at(row)), floor));
+  }
+  void reach_of_object(const ImageInput& /*image*/, uint32_t row, double floor, Reaches& out) override {
+    out.add(Measure::reach(Shape(truth_.quad_at(row)), floor));
   }
 
  private:

@@ -6,6 +6,7 @@
 
 #include "boresight/core/text.h"
 #include "boresight/labels/complete.h"
+#include "boresight/shapes/local_similarity.h"
 #include "boresight/shapes/masks.h"
 
 namespace boresight::detail {
@@ -24,7 +25,7 @@ void check_sizes(const Table& table, std::span<const uint32_t> rows, MaskSize si
   }
 }
 
-class MaskSimilarity : public Similarity {
+class MaskSimilarity : public LocalSimilarity {
  public:
   explicit MaskSimilarity(const Table& truth) : truth_(truth) {}
 
@@ -32,10 +33,9 @@ class MaskSimilarity : public Similarity {
     check_sizes(image.found, image.rows, size_of_masks(truth_, image.info, image.objects));
   }
 
-  void find(const ImageInput& image, std::span<const uint32_t> detections,
+  void compare(const ImageInput& image, std::span<const uint32_t> detections,
             std::span<const uint32_t> objects, double floor, std::vector<Pair>& pairs) override {
-    const MaskSize size = size_of_masks(truth_, image.info, image.objects);
-    const ImageInfo canvas{.width = size.width, .height = size.height};
+    const ImageInfo canvas = canvas_of(image);
     expand_objects(objects, canvas);
     for (uint32_t d = 0; d < detections.size(); ++d) {
       const uint32_t row = detections[d];
@@ -63,7 +63,25 @@ class MaskSimilarity : public Similarity {
     }
   }
 
+  void reach_of_detection(const ImageInput& image, uint32_t row, double /*floor*/, Reaches& out) override {
+    out.add(bounds_of(image.found, row, image));
+  }
+  void reach_of_object(const ImageInput& image, uint32_t row, double /*floor*/, Reaches& out) override {
+    if (truth_.has_mask(row)) out.add(bounds_of(truth_, row, image));
+  }
+
  private:
+  [[nodiscard]] ImageInfo canvas_of(const ImageInput& image) const {
+    const MaskSize size = size_of_masks(truth_, image.info, image.objects);
+    return {.width = size.width, .height = size.height};
+  }
+
+  Corners bounds_of(const Table& table, uint32_t row, const ImageInput& image) {
+    const ImageInfo canvas = canvas_of(image);
+    const EdgeView edges = row_mask(table, row, canvas, codec_);
+    return corners_of(mask_box(edges, std::max(canvas.height, 1U)));
+  }
+
   struct Object {
     Edges edges;
     std::vector<uint32_t> areas;  // Of the runs before each.
