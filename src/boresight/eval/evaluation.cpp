@@ -95,7 +95,8 @@ Tally Evaluation::match_table(Table& found, Shard shard, std::span<Worker> worke
   }
   std::vector<ImageMatches> matches(images.size());
   parallel_for(images.size(), workers.size(), [&](size_t i, size_t worker) {
-    if (i + 1 < images.size()) truth_->prefetch(intake.image_slot[images[i + 1]]);
+    if (i + 1 < images.size()) truth_->prefetch_shapes(intake.image_slot[images[i + 1]]);
+    if (i + 2 < images.size()) truth_->prefetch(intake.image_slot[images[i + 2]]);
     matches[i] = match_image(intake, images[i], intake.image_slot[images[i]], workers[worker]);
   });
   for (size_t i = 0; i < images.size(); ++i)
@@ -132,26 +133,24 @@ void Evaluation::add(std::vector<Table> tables) {
 
 std::optional<Tally> Evaluation::match_stream(const std::filesystem::path& results, Shard shard) {
   // A piece is matched on the thread that brings it, by whichever worker is free.
-  std::vector<Tally> tallies(threads_);
+  std::vector<std::vector<Tally>> tallies(threads_);
   std::vector<std::mutex> busy(threads_);
   const auto take = [&](Table& piece) {
     thread_local size_t usual = 0;
     std::unique_lock<std::mutex> lock;
     for (; !(lock = std::unique_lock(busy[usual % threads_], std::try_to_lock)); ++usual) continue;
     const size_t worker = usual % threads_;
-    tallies[worker].absorb(match_table(piece, shard, {&workers_[worker], 1}));
+    tallies[worker].push_back(match_table(piece, shard, {&workers_[worker], 1}));
   };
   try {
     if (!protocol_->stream_detections(results, truth(), threads_, take)) return std::nullopt;
   } catch (const InvalidInput&) {
     return std::nullopt;  // A piece cannot number its records. Read whole, the file gives the real error.
   }
-  for (size_t step = 1; step < threads_; step *= 2) {
-    parallel_for((threads_ + step - 1) / (2 * step), threads_, [&](size_t pair, size_t) {
-      tallies[2 * step * pair].absorb(std::move(tallies[2 * step * pair + step]));
-    });
-  }
-  return std::move(tallies[0]);
+  for (auto& own : std::span(tallies).subspan(1)) std::ranges::move(own, std::back_inserter(tallies[0]));
+  Tally all;
+  all.absorb(std::move(tallies[0]));
+  return all;
 }
 
 void Evaluation::add_file(const std::filesystem::path& results, Shard shard) {

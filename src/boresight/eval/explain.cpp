@@ -14,17 +14,29 @@ void profile_boxes(const Table& table, std::span<const uint32_t> rows, const Ima
                    Profile& profile) {
   const double right = image.width > 0 ? 1.1 * image.width + 1 : HUGE_VAL;
   const double bottom = image.height > 0 ? 1.1 * image.height + 1 : HUGE_VAL;
-  Profile counts = profile;  // A local, so that the counts stay in registers.
+  // Two tests at a time. One that holds gives -1.
+  using Point [[gnu::vector_size(16)]] = double;
+  using Tests [[gnu::vector_size(16)]] = int64_t;
+  const auto swapped = [](Tests tests) { return Tests{tests[1], tests[0]}; };
+  Tests large{}, unlike_corners{}, outside{}, negative{};
+  int64_t boxes = 0;
   for (const uint32_t row : rows) {
     if ((table.flags[row] & kNoBox) != 0) continue;
     const Box box = table.xywh(row);
-    ++counts.boxes;
-    counts.fractional += int{std::max(std::max(box.x, box.y), std::max(box.w, box.h)) <= 1.5};
-    counts.like_corners += int{box.w >= box.x} & int{box.h >= box.y};
-    counts.outside += int{box.x + box.w > right} | int{box.y + box.h > bottom};
-    counts.negative += int{std::min(box.w, box.h) < 0};
+    const Point place{box.x, box.y};
+    const Point size{box.w, box.h};
+    const auto count_either = [&](Tests& count, Tests tests) { count -= tests | swapped(tests); };
+    ++boxes;
+    count_either(large, (place > size ? place : size) > 1.5);
+    count_either(unlike_corners, size < place);
+    count_either(outside, place + size > Point{right, bottom});
+    count_either(negative, size < 0);
   }
-  profile = counts;
+  profile.boxes += boxes;
+  profile.fractional += boxes - large[0];
+  profile.like_corners += boxes - unlike_corners[0];
+  profile.outside += outside[0];
+  profile.negative += negative[0];
 }
 
 // Corners always pass the first test. Real sizes rarely do so for long, or stay inside if they do.

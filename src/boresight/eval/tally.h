@@ -26,6 +26,8 @@ struct Tally {
   /// Of two outcomes for one image, the one with more detections stays, and their bytes decide
   /// between equals.
   void absorb(Tally&& other);
+  /// The same for many, at the cost of one sort.
+  void absorb(std::vector<Tally> others);
   void note_category(const Id& id);
 };
 

@@ -1,36 +1,42 @@
-// The quick way through COCO results: records that are spelled like an earlier one.
+// The quick way through COCO's annotations and results: records spelled like an earlier one.
 #pragma once
 
 #include "boresight/formats/coco.h"
 #include "boresight/io/record_patterns.h"
+#include "boresight/labels/instances.h"
 
 namespace boresight::detail {
 
 /// Gives a record the row that the general reader would. It takes only the commonest forms.
-class ResultPatterns {
+class CocoPatterns {
  public:
-  explicit ResultPatterns(const CocoReading& reading) : reading_(reading) {}
+  CocoPatterns(Side side, const CocoReading& reading);
 
-  /// Adds the record's row and moves past it, or returns false and does nothing.
-  bool read(JsonScanner& json, Table& rows, MaskCodec& codec);
+  /// As RecordBatch::read_alike.
+  size_t read(std::string_view& text, const char* limit, Table& rows, MaskCodec& codec);
   /// `record` is one that `read` did not take, and that the general reader did.
-  void learn(const char* record);
+  void learn(const char* record, const char* next);
 
  private:
-  // The slots of a pattern's values. kNone for what it lacks, or what is not kept.
-  struct Slots {
-    uint32_t image = kNone, category = kNone, score = kNone, box = kNone, file_name = kNone;
+  // The places of a pattern's values. kNone for what it lacks, or what is not kept.
+  struct Places {
+    uint32_t image = kNone, image_text = kNone, category = kNone, box = kNone;
     uint32_t pose = kNone, pose_size = 0, mask_size = kNone, mask_text = kNone;
-    bool image_is_text = false;
+    uint32_t score = kNone, file_name = kNone;
+    uint32_t id = kNone, area = kNone, crowd = kNone, ignore = kNone, visible = kNone;
 
-    bool operator==(const Slots&) const = default;
+    bool operator==(const Places&) const = default;
   };
 
-  [[nodiscard]] std::optional<Slots> slots_of(const RecordPatterns::Members& members) const;
+  [[nodiscard]] std::optional<Places> places_of(const RecordPatterns::Members& members) const;
+  [[nodiscard]] bool place(std::string_view key, const RecordPatterns::Member& member, bool boxless, Places& at) const;
+  [[nodiscard]] std::span<const MatchedRecord> add_shapes(std::span<const MatchedRecord> records, Table& rows, MaskCodec& codec) const;
 
+  bool truth_;
   CocoReading reading_;
-  RecordPatterns patterns_{{"image_id", "category_id"}};
-  std::vector<Slots> slots_;
+  RecordPatterns patterns_;
+  std::vector<Places> places_;
+  bool any_shapes_ = false;
 };
 
 }  // namespace boresight::detail

@@ -135,18 +135,14 @@ class CategoryBatch : public TableBatch {
 class AnnotationBatch : public TableBatch {
  public:
   AnnotationBatch(Table& table, Side side, const CocoReading& reading)
-      : TableBatch(table), truth_(side == Side::kTruth), reading_(reading), layout_(keys(truth_)) {}
+      : TableBatch(table), truth_(side == Side::kTruth), reading_(reading), patterns_(side, reading), layout_(keys(truth_)) {}
+
+  size_t read_alike(std::string_view& text, const char* limit) override {
+    return patterns_.read(text, limit, rows_, codec_);
+  }
+  void learn(const char* record, const char* next) override { patterns_.learn(record, next); }
 
   void read(JsonScanner& json) override {
-    if (truth_) return read_any(json);
-    if (patterns_.read(json, rows_, codec_)) return;
-    const char* const start = json.at;
-    read_any(json);
-    patterns_.learn(start);
-  }
-
- private:
-  void read_any(JsonScanner& json) {
     Record record;
     json.members(layout_, [&](int key) { read_field(json, key, record); });
     if (record.image == kNone) fail("there is no \"image_id\"; every record needs one");
@@ -160,6 +156,7 @@ class AnnotationBatch : public TableBatch {
     if ((record.given >> kTrack & ((1 << (kId - kTrack)) - 1)) != 0) add_other_fields(json, record);
   }
 
+ private:
   enum Key {
     kImage,
     kCategory,
@@ -458,7 +455,7 @@ class AnnotationBatch : public TableBatch {
 
   const bool truth_;
   const CocoReading reading_;
-  ResultPatterns patterns_{reading_};
+  CocoPatterns patterns_;
   ObjectLayout layout_;
   ObjectLayout rle_layout_{{"size", "counts"}};
   MaskCodec codec_;

@@ -40,6 +40,8 @@ class StreamBatch : public RecordBatch {
         rows_(records_->rows()) {}
 
   void read(JsonScanner& json) override { records_->read(json); }
+  size_t read_alike(std::string_view& text, const char* limit) override { return records_->read_alike(text, limit); }
+  void learn(const char* record, const char* next) override { records_->learn(record, next); }
   void clear() override {
     rows_.clear();
     rows_.arena.recycle();

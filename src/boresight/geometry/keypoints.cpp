@@ -66,7 +66,7 @@ double KeypointSimilarity::to(std::span<const double> pose, double floor) {
   using Point [[gnu::vector_size(16)]] = double;
   constexpr double kFar = 3;
   constexpr double kChordSlope = 0.3167;  // Just under (1 - exp(-kFar)) / kFar.
-  double lost = 0;
+  Point lost{};
   for (const Target& target : targets_) {
     const Point point{pose[target.offset], pose[target.offset + 1]};
     const Point low{target.region.x1, target.region.y1};
@@ -74,10 +74,11 @@ double KeypointSimilarity::to(std::span<const double> pose, double floor) {
     Point step = point < low ? low : point;
     step = point - (step > high ? high : step);
     step *= step;
-    lost += std::min(kFar, (step[0] + step[1]) * target.scale);
+    const Point e = (step + Point{step[1], step[0]}) * target.scale;
+    lost += e < kFar ? e : Point{kFar, kFar};
   }
   const auto count = static_cast<double>(targets_.size());
-  if (is_regular_ && count - kChordSlope * lost < floor * count * (1 - 1e-9)) return 0;
+  if (is_regular_ && count - kChordSlope * lost[0] < floor * count * (1 - 1e-9)) return 0;
 
   const auto beyond = [](double value, double low, double high) {
     const auto positive = [](double d) { return (d + std::abs(d)) / 2; };  // Exact, and no branch.

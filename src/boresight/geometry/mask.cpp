@@ -111,39 +111,6 @@ Box mask_box(EdgeView edges, uint32_t height) {
   return box_from({1.0 * left, 1.0 * top, 1.0 * right, 1.0 * bottom});
 }
 
-uint32_t mask_overlap(EdgeView a, EdgeView b) {
-  if (a.empty() || b.empty()) return 0;
-  const auto first_reaching = [](EdgeView edges, uint32_t pixel) {
-    return (std::upper_bound(edges.begin(), edges.end(), pixel) - edges.begin()) & ~size_t{1};
-  };
-  uint32_t overlap = 0;
-  struct Walk {
-    size_t i, end, j;
-  };
-  const auto is_going = [&](const Walk& walk) { return walk.i < walk.end && walk.j < b.size(); };
-  const auto advance = [&](Walk& walk) {
-    const uint32_t start = std::max(a[walk.i], b[walk.j]);
-    const uint32_t end = std::min(a[walk.i + 1], b[walk.j + 1]);
-    overlap += std::max(start, end) - start;
-    const size_t step = a[walk.i + 1] <= b[walk.j + 1] ? 2 : 0;
-    walk.i += step;
-    walk.j += 2 - step;
-  };
-  const size_t first = first_reaching(a, b[0]);
-  if (first == a.size()) return 0;
-  // Each step waits for the last one's loads, so two halves are walked at once.
-  const size_t middle = (first + std::min(first_reaching(a, b.back()), a.size() - 2)) / 4 * 2;
-  Walk left{first, middle, first_reaching(b, a[first])};
-  Walk right{middle, a.size(), first_reaching(b, a[middle])};
-  while (is_going(left) && is_going(right)) {
-    advance(left);
-    advance(right);
-  }
-  while (is_going(left)) advance(left);
-  while (is_going(right)) advance(right);
-  return overlap;
-}
-
 Edges mask_union(EdgeView a, EdgeView b) {
   Edges edges;
   edges.reserve(a.size() + b.size());

@@ -36,20 +36,19 @@ class Rasterizer {
  private:
   struct Point {
     int x, y;
-  };
-  struct Crossing {
-    uint32_t column, row;
+    uint32_t column;  // The first whose centre lies to its right.
   };
 
-  void trace(std::span<const double> ring);
-  void cross(Point from, Point to);
-  void sort_crossings(Edges& edges);
+  void trace(std::span<const double> ring, Edges& edges);
+  void cross(Point from, Point to, uint32_t* edges);
+  void sort_crossings(Edges& edges) const;
 
   uint32_t height_ = 0;
   uint32_t width_ = 0;
   size_t budget_ = 0;
-  std::vector<Crossing> crossings_;
-  std::vector<uint32_t> column_ends_;
+  std::vector<Point> points_;
+  uint32_t left_ = 0;             // The ring's first column.
+  std::vector<uint32_t> places_;  // For each of its columns, where the next crossing goes.
   Edges united_;
 };
 

@@ -18,7 +18,7 @@ std::string encode_rle_text(std::span<const uint32_t> counts) {
 std::string_view RleTextDecoder::pad(std::string_view text) {
   if (padded_.size() < text.size() + 2 * kRlePadding) padded_.resize(text.size() + 2 * kRlePadding, '0');
   char* const start = padded_.data() + kRlePadding;
-  std::fill_n(std::ranges::copy(text, start).out, kRlePadding, '0');
+  std::fill_n(std::copy(text.begin(), text.end(), start), kRlePadding, '0');
   return {start, text.size()};
 }
 

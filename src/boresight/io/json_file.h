@@ -44,6 +44,11 @@ class RecordBatch {
   virtual ~RecordBatch() = default;
   /// Takes one record. May throw JsonProblem or InvalidInput.
   virtual void read(JsonScanner& json) = 0;
+  /// Optional, and quicker. Takes records that start before `limit` from the front of `text`, each
+  /// up to the start of the next, and returns how many. It throws nothing about them.
+  virtual size_t read_alike(std::string_view& /*text*/, const char* /*limit*/) { return 0; }
+  /// Follows each `read`, unless the record is the list's last.
+  virtual void learn(const char* /*record*/, const char* /*next*/) {}
   /// Keeps the records read. Calls come in the file's order, one at a time. `share` is the part of
   /// the rest of the file that they took.
   virtual void commit(double share) = 0;

@@ -2,7 +2,6 @@
 // vary at random, so nothing here branches on them.
 #include <array>
 #include <bit>
-#include <charconv>
 #include <cstdint>
 
 #include "boresight/core/simd.h"
@@ -47,52 +46,33 @@ constexpr auto kPowers = [] {
 constexpr double kExactPowers[] = {1e0, 1e1, 1e2,  1e3,  1e4,  1e5,  1e6, 1e7,
                                    1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14};
 
-// The 32 bytes from index n on end in n bytes of 0xFF.
-constexpr auto kTails = [] {
-  std::array<uint8_t, 64> bytes{};
-  for (size_t i = 32; i < 64; ++i) bytes[i] = 0xFF;
-  return bytes;
-}();
+HWY_INLINE auto load(const char* at) {
+  return hn::LoadU(kBytes, reinterpret_cast<const uint8_t*>(at));
+}
 
 constexpr hn::Full128<int16_t> kShorts;
 constexpr hn::Full128<int32_t> kInts;
-constexpr hn::CappedTag<uint8_t, 32> kWide;
 
-template <typename D>
-HWY_INLINE auto load(D d, const char* at) {
-  return hn::LoadU(d, reinterpret_cast<const uint8_t*>(at));
-}
-
-// A vector of the 32 digits that end at `end`, from the `first` on, in fours. The last
-// `after_point` follow a point, which is passed over.
-template <typename D>
-HWY_INLINE auto groups_of_four(D d, const char* end, size_t digits, size_t after_point, size_t first) {
-  const hn::Repartition<int8_t, D> i8;
-  const hn::Repartition<int16_t, D> i16;
-  const hn::Repartition<int32_t, D> i32;
-  const char* const at = end - 32 + first;
-  const auto text = hn::BitwiseIfThenElse(hn::LoadU(d, &kTails[after_point + first]), load(d, at), load(d, at - 1));
-  const auto ones = hn::And(hn::And(text, hn::Set(d, 15)), hn::LoadU(d, &kTails[digits + first]));
-  const auto pairs = hn::SatWidenMulPairwiseAdd(i16, ones, hn::BitCast(i8, hn::Set(i16, 1 << 8 | 10)));
-  return hn::WidenMulPairwiseAdd(i32, pairs, hn::BitCast(i16, hn::Set(i32, 1 << 16 | 100)));
-}
-
-template <bool kLong>
-HWY_INLINE auto all_groups_of_four(const char* end, size_t digits, size_t after_point) {
-#if HWY_MAX_BYTES >= 32
-  if constexpr (kLong) {
-    const auto both = groups_of_four(kWide, end, digits, after_point, 0);
-    return hn::OrderedDemote2To(kShorts, hn::UpperHalf(kInts, both), hn::LowerHalf(kInts, both));
-  }
-#endif
-  const auto low = groups_of_four(kBytes, end, digits, after_point, 16);
-  return hn::OrderedDemote2To(kShorts, low, kLong ? groups_of_four(kBytes, end, digits, after_point, 0) : low);
+// Of the digits that end at `end`, the last 16 (for a `half` of 16) or the 16 before those (for 0),
+// in fours. The last `after_point` follow a point, which is passed over.
+HWY_INLINE auto groups_of_four(const char* end, size_t digits, size_t after_point, size_t half) {
+  const hn::Full128<int8_t> i8;
+  const char* const at = end - 32 + half;
+  const auto text =
+      hn::BitwiseIfThenElse(hn::LoadU(kBytes, &kTails[after_point + half]), load(at), load(at - 1));
+  const auto ones =
+      hn::And(hn::Sub(text, hn::Set(kBytes, '0')), hn::LoadU(kBytes, &kTails[digits + half]));
+  const auto pairs =
+      hn::SatWidenMulPairwiseAdd(kShorts, ones, hn::BitCast(i8, hn::Set(kShorts, 1 << 8 | 10)));
+  return hn::WidenMulPairwiseAdd(kInts, pairs, hn::BitCast(kShorts, hn::Set(kInts, 1 << 16 | 100)));
 }
 
 // Those digits as one integer. False if they exceed 64 bits.
 template <bool kLong>
 HWY_INLINE bool read_digits(const char* end, size_t digits, size_t after_point, uint64_t& value) {
-  const auto fours = all_groups_of_four<kLong>(end, digits, after_point);
+  const auto low = groups_of_four(end, digits, after_point, 16);
+  const auto fours =
+      hn::OrderedDemote2To(kShorts, low, kLong ? groups_of_four(end, digits, after_point, 0) : low);
   uint64_t eights[2];
   const auto joined =
       hn::WidenMulPairwiseAdd(kInts, fours, hn::BitCast(kShorts, hn::Set(kInts, 1 << 16 | 10000)));
@@ -248,130 +228,7 @@ const char* end_of_plain_text(const char* at) {
   }
 }
 
-// A bit for each of 32 bytes, from `test(offset)`, which gives the mask of one vector of them.
-template <typename Test>
-HWY_INLINE uint32_t bits_of_32(const Test& test) {
-  uint32_t bits = 0;
-  for (size_t i = 0; i < 32; i += hn::MaxLanes(kWide)) bits |= hn::BitsFromMask(kWide, test(i)) << i;
-  return bits;
-}
-
-// Bytes past the 32nd count as others too.
-HWY_INLINE uint64_t other_than_digits(const char* at) {
-  return ~uint64_t{bits_of_32([&](size_t i) HWY_ATTR {
-    return hn::Lt(hn::Sub(load(kWide, at + i), hn::Set(kWide, '0')), hn::Set(kWide, 10));
-  })};
-}
-
-// The holes return their end, or null. The pattern's next text rules out whatever else may follow.
-HWY_INLINE const char* whole_hole(const char* at, double& out) {
-  const size_t digits = std::countr_zero(other_than_digits(at));
-  if (HWY_UNLIKELY(digits - 1 >= 15 || (*at == '0' && digits > 1))) return nullptr;
-  uint64_t value = 0;
-  read_digits<false>(at + digits, digits, 32, value);
-  out = static_cast<double>(static_cast<int64_t>(value));
-  return at + digits;
-}
-
-// For a number that is valid up to its exponent.
-HWY_NOINLINE const char* rare_number(const char* at, double& out) {
-  const auto [end, error] = std::from_chars(at, at + kJsonPadding, out);
-  return error == std::errc() ? end : nullptr;
-}
-
-template <bool kNegative>
-HWY_INLINE const char* number_hole(const char* at, double& out) {
-  const uint64_t others = other_than_digits(at);
-  const size_t whole = std::countr_zero(others);
-  size_t end = whole;
-  size_t digits = whole;
-  size_t places = 0;
-  size_t after_point = 32;
-  if (at[whole] == '.') {
-    end = std::countr_zero(others & (others - 1));
-    digits = end - 1;
-    places = after_point = digits - whole;
-  }
-  // A leading zero is as likely as not, so it takes no branch.
-  const size_t longest_whole = *at == '0' ? 1 : kMaxDigits;
-  if (HWY_UNLIKELY(whole - 1 >= longest_whole || after_point == 0)) return nullptr;
-  uint64_t integer = 0;
-  bool done = (at[end] | 0x20) != 'e';
-  if (digits <= 12) {  // Up to 15 would be exact, but numbers in full often have as few.
-    read_digits<false>(at + end, digits, after_point, integer);
-    out = static_cast<double>(static_cast<int64_t>(integer)) / kExactPowers[places];
-  } else {
-    done = done && digits <= kMaxDigits && read_digits<true>(at + end, digits, after_point, integer) &&
-           scale_down(integer, places, out);
-  }
-  if (HWY_UNLIKELY(!done)) return rare_number(at - (kNegative ? 1 : 0), out);
-  if (kNegative && (integer | places) != 0) out = -out;
-  return at + end;
-}
-
-// Takes printable ASCII, and no escape but that of the backslash, which masks are full of.
-HWY_INLINE const char* text_hole(const char* at, char* text, size_t& used, double* out) {
-  const hn::CappedTag<uint8_t, kJsonPadding> d;
-  const hn::RebindToSigned<decltype(d)> i8;
-  auto* const bytes = reinterpret_cast<uint8_t*>(text);
-  const size_t first = used;
-  for (;;) {
-    if (used > PatternMatch::kTextRoom) return nullptr;
-    const auto chunk = load(d, at);
-    hn::StoreU(chunk, d, bytes + used);
-    const uint64_t special = hn::BitsFromMask(
-        d, hn::Or(hn::RebindMask(d, hn::Lt(hn::BitCast(i8, chunk), hn::Set(i8, ' '))),
-                  hn::Or(hn::Eq(chunk, hn::Set(d, '"')), hn::Eq(chunk, hn::Set(d, '\\')))));
-    const size_t plain = std::min<size_t>(std::countr_zero(special), hn::Lanes(d));
-    const size_t stopped = special != 0 ? 1 : 0;
-    at += plain;
-    used += plain;
-    if ((stopped & (size_t{at[0] != '\\'} | size_t{at[1] != '\\'})) != 0) break;
-    at += 2 * stopped;
-    used += stopped;
-  }
-  if (*at != '"') return nullptr;
-  out[0] = static_cast<double>(static_cast<int64_t>(first));
-  out[1] = static_cast<double>(static_cast<int64_t>(used - first));
-  for (size_t i = 0; i < kJsonPadding; i += hn::Lanes(d)) hn::StoreU(hn::Set(d, '0'), d, bytes + used + i);
-  used += kJsonPadding;
-  return at;
-}
-
-const char* match_record(const PatternStep* steps, const char* at, PatternMatch& out) {
-  double* const values = out.values;
-  size_t used = kJsonPadding;
-  for (const PatternStep* step = steps;;) {
-    const uint32_t differing = bits_of_32([&](size_t i) HWY_ATTR {
-      return hn::Ne(load(kWide, at + i), load(kWide, step->text.data() + i));
-    });
-    const char* end = nullptr;
-    if (HWY_LIKELY((differing & step->mask) == 0)) {
-      end = at + step->size;
-      if (HWY_LIKELY(step->hole == PatternStep::kNumber)) {
-        end = HWY_UNLIKELY(*end == '-') ? number_hole<true>(end + 1, values[step->slot])
-                                        : number_hole<false>(end, values[step->slot]);
-      } else if (step->hole == PatternStep::kWhole) {
-        end = whole_hole(end, values[step->slot]);
-      } else if (step->hole == PatternStep::kEnd) {
-        out.label = step->slot;
-        return end;
-      } else if (step->hole == PatternStep::kText) {
-        end = text_hole(end, out.text, used, values + step->slot);
-      }
-    }
-    if (HWY_LIKELY(end != nullptr)) {
-      at = end;
-      ++step;
-    } else if (step->other != 0) {
-      step = steps + step->other;
-    } else {
-      return nullptr;
-    }
-  }
-}
-
-JsonKernels kernels() { return {read_numbers, skip_numbers, end_of_plain_text, match_record}; }
+JsonKernels kernels() { return {read_numbers, skip_numbers, end_of_plain_text}; }
 
 }  // namespace boresight::detail::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

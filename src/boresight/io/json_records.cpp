@@ -133,8 +133,15 @@ class RecordReader {
     stretch.first = window.offset_of(json.at);
     stretch.count = 0;
     stretch.is_last = false;
-    while (!stretch.is_last && window.offset_of(json.at) < start_of(index + 1)) {
-      record = json.at;
+    const char* const limit = window.begin() + std::min<uint64_t>(start_of(index + 1) - window.offset_of(window.begin()), window.end() - window.begin() + 1);
+    while (json.at < limit) {
+      std::string_view rest(json.at, window.end());
+      if (const size_t count = stretch.batch->read_alike(rest, limit); count > 0) {
+        stretch.count += count;
+        json.at = rest.data();
+        continue;
+      }
+      const char* const start = record = json.at;
       try {
         stretch.batch->read(json);
       } catch (const InvalidInput& error) {
@@ -149,7 +156,9 @@ class RecordReader {
         json.expect(']', "',' or ']'");
         stretch.is_last = true;
       }
-      if (!stretch.is_last && json.peek() == '\0') json.unexpected("a record");
+      if (stretch.is_last) break;
+      if (json.peek() == '\0') json.unexpected("a record");
+      stretch.batch->learn(start, json.at);
     }
     stretch.next = window.offset_of(json.at);
   }

@@ -1,6 +1,7 @@
 #include "boresight/io/record_patterns.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace boresight::detail {
 namespace {
@@ -11,23 +12,25 @@ constexpr size_t kFreeMisses = 128;  // Five keys can stand in 120 orders.
 // Cuts a valid record into steps.
 class PatternCutter {
  public:
-  PatternCutter(const char* record, std::span<const std::string_view> whole_keys)
+  using Keys = std::span<const std::string_view>;
+
+  PatternCutter(const char* record, const char* next, Keys whole_keys, Keys unread_keys)
       : json_(record), pending_(record) {
     json_.expect('{', "an object");
     while (json_.peek() == '"' && usable) {
       const std::string key(json_.key());
-      const auto [member, is_new] = members.emplace(key, RecordPatterns::Member{{}, slots});
+      const auto [member, is_new] = members.emplace(key, RecordPatterns::Member{{}, numbers_, texts_});
       usable = is_new;
-      value(member->second.form, std::ranges::count(whole_keys, key) > 0);
+      if (std::ranges::count(unread_keys, key) == 0 || !unread_lists(member->second.form))
+        value(member->second.form, std::ranges::count(whole_keys, key) > 0);
       json_.take(',');
     }
-    json_.take('}');
+    json_.at = next + 1;
     cut(PatternStep::kEnd);
   }
 
   std::vector<PatternStep> steps;
   RecordPatterns::Members members;
-  uint32_t slots = 0;
   bool usable = true;
 
  private:
@@ -40,11 +43,29 @@ class PatternCutter {
       std::copy_n(pending_, step.size, step.text.begin());
       pending_ += step.size;
       step.hole = pending_ == json_.at ? hole : PatternStep::kNothing;
-      step.slot = slots;
       steps.push_back(step);
       usable = steps.size() < kMostSteps;
       if (pending_ == json_.at) return;
     }
+  }
+
+  bool unread_lists(std::string& form) {
+    json_.peek();
+    JsonScanner ahead(json_.at);
+    if (!ahead.take('[') || !ahead.take('[') || ahead.peek() < '-' || ahead.peek() > '9') return false;
+    json_.skip_value();
+    const char* end = json_.at;
+    for (int brackets = 0; brackets < 2 || end[-1] <= ' '; --end) {
+      brackets += end[-1] == ']' ? 1 : 0;
+      usable = usable && (end[-1] == ']' || end[-1] <= ' ');
+      if (!usable) return true;
+    }
+    const char* const after = std::exchange(json_.at, ahead.at);
+    cut(PatternStep::kUnreadLists);
+    pending_ = end;
+    json_.at = after;
+    form = "[[]]";
+    return true;
   }
 
   void value(std::string& form, bool whole) {
@@ -59,7 +80,7 @@ class PatternCutter {
         json_.number({});
         pending_ = json_.at;
         form += '0';
-        ++slots;
+        ++numbers_;
       } else if (first == '[' || first == '{' || first == ']' || first == '}' || first == ',') {
         depth += int{first == '[' || first == '{'} - int{first == ']' || first == '}'};
         form += *json_.at++;
@@ -83,30 +104,35 @@ class PatternCutter {
     pending_ = end - 1;
     json_.at = end;
     form += "\"\"";
-    slots += 2;
+    ++texts_;
   }
 
   JsonScanner json_;
+  uint32_t numbers_ = 0;
+  uint32_t texts_ = 0;
   const char* pending_;  // The start of the text that is in no step yet.
 };
 
 }  // namespace
 
-void RecordPatterns::learn(const char* record,
+std::span<const MatchedRecord> RecordPatterns::match(std::string_view text, const char* limit) {
+  if (steps_.empty()) return {};
+  const std::span<const MatchedRecord> records = match_patterns(steps_.data(), text, limit);
+  matches_ += records.size();
+  return records;
+}
+
+void RecordPatterns::learn(const char* record, const char* next,
                            const std::function<std::optional<uint16_t>(const Members&)>& label_for) {
   if (++misses_ > kFreeMisses + matches_ / 4) return steps_.clear();
   // A record such as one with an accent in a string never fits, and is not cut up each time.
-  if (misses_ > kFreeMisses && misses_ % 16 != 0) return;
-  PatternCutter cutter(record, whole_keys_);
+  if (*next != '{' || (misses_ > kFreeMisses && misses_ % 16 != 0)) return;
+  PatternCutter cutter(record, next, whole_keys_, unread_keys_);
   if (!cutter.usable || steps_.size() + cutter.steps.size() > kMostSteps) return;
   const std::optional<uint16_t> label = label_for(cutter.members);
   if (!label) return;
-  cutter.steps.back().slot = *label;
+  cutter.steps.back().label = *label;
   insert(cutter.steps);
-  values_.resize(std::max<size_t>(values_.size(), cutter.slots));
-  text_.resize(PatternMatch::kTextRoom + 4 * kJsonPadding);
-  std::fill_n(text_.begin(), kJsonPadding, '0');
-  found_ = {values_.data(), text_.data()};
 }
 
 // Patterns that start alike share those steps. `other` leads to the next way of going on.

@@ -1,6 +1,7 @@
 #include "boresight/metrics/grid_matcher.h"
 
 #include <algorithm>
+#include <cmath>
 #include <tuple>
 
 namespace boresight::detail {
@@ -12,39 +13,38 @@ GridMatcher::GridMatcher(const Truth& truth, const Grid& grid,
       similarity_(std::move(similarity)),
       ignored_flags_(ignored_flags),
       words_(words_for(grid.lanes())),
-      range_lanes_(words_ * grid.ranges.size()),
-      threshold_lanes_(words_ * grid.thresholds.size()),
+      ranges_(words_, std::vector<TwoIntervals>((grid.ranges.size() + 1) / 2)),
+      thresholds_(words_, std::vector<TwoIntervals>((grid.thresholds.size() + 1) / 2)),
       categories_(truth.catalog.categories.size() + 1) {
-  for (const double threshold : grid.thresholds)
-    thresholds_.push_back(std::min(threshold, 1 - 1e-10));
-  floor_ = *std::min_element(thresholds_.begin(), thresholds_.end());
   for (size_t range = 0; range < grid.ranges.size(); ++range) {
-    for (size_t threshold = 0; threshold < thresholds_.size(); ++threshold) {
+    for (size_t threshold = 0; threshold < grid.thresholds.size(); ++threshold) {
       const size_t lane = grid.lane(range, threshold);
-      range_lanes_[lane / 64 * grid.ranges.size() + range] |= uint64_t{1} << lane % 64;
-      threshold_lanes_[lane / 64 * thresholds_.size() + threshold] |= uint64_t{1} << lane % 64;
+      const auto add = [&](std::vector<TwoIntervals>& all, size_t i, double low, double high) {
+        all[i / 2].low[i % 2] = low;
+        all[i / 2].high[i % 2] = high;
+        all[i / 2].lanes[i % 2] |= int64_t{1} << lane % 64;
+      };
+      const double least = std::min(grid.thresholds[threshold], 1 - 1e-10);
+      add(ranges_[lane / 64], range, grid.ranges[range].low, grid.ranges[range].high);
+      add(thresholds_[lane / 64], threshold, least, HUGE_VAL);
+      floor_ = std::min(floor_, least);
     }
   }
 }
 
-inline uint64_t GridMatcher::lanes_in_range(double area, size_t word) const {
-  const uint64_t* bits = &range_lanes_[word * grid_.ranges.size()];
-  uint64_t lanes = 0;
-  for (const AreaRange& range : grid_.ranges)
-    lanes |= *bits++ & -(uint64_t{area >= range.low} & uint64_t{area <= range.high});
-  return lanes;
-}
-
-inline uint64_t GridMatcher::lanes_reached(double similarity, size_t word) const {
-  const uint64_t* bits = &threshold_lanes_[word * thresholds_.size()];
-  uint64_t lanes = 0;
-  for (const double threshold : thresholds_) lanes |= *bits++ & -uint64_t{similarity >= threshold};
-  return lanes;
+inline uint64_t GridMatcher::lanes_holding(std::span<const TwoIntervals> intervals, double value) {
+  const TwoIntervals::Bounds both{value, value};
+  TwoIntervals::Lanes lanes{};
+  for (const TwoIntervals& two : intervals) {
+    const TwoIntervals::Bounds above = both >= two.low ? both : TwoIntervals::Bounds{NAN, NAN};
+    lanes |= two.lanes & (above <= two.high);
+  }
+  return lanes[0] | lanes[1];
 }
 
 inline uint64_t GridMatcher::lanes_counting(uint32_t object, size_t word) const {
   if ((truth_.table.flags[object] & ignored_flags_) != 0) return 0;
-  return lanes_in_range(truth_.table.area_of(object), word);
+  return lanes_holding(ranges_[word], truth_.table.area_of(object));
 }
 
 void GridMatcher::match(const ImageInput& image, MatchesBuilder& out) {
@@ -57,6 +57,7 @@ void GridMatcher::match(const ImageInput& image, MatchesBuilder& out) {
     if (cell.detections.empty()) continue;
     pairs_.clear();
     similarity_->find(image, cell.detections, cell.objects, floor_, pairs_);
+    if (pairs_.empty()) continue;
     std::sort(pairs_.begin(), pairs_.end(), [](const Pair& a, const Pair& b) {
       return std::tie(a.detection, b.similarity, b.object) <
              std::tie(b.detection, a.similarity, a.object);
@@ -108,44 +109,58 @@ std::span<const uint32_t> GridMatcher::agnostic_order(const ImageInput& image) {
 
 void GridMatcher::add_detections(const ImageInput& image, MatchesBuilder& out) {
   const uint32_t cap = grid_.caps.back();
-  for (const uint32_t row : grid_.class_agnostic ? agnostic_order(image) : image.by_score) {
-    const uint32_t category = grid_.class_agnostic ? 0 : image.category_of(row);
+  const bool agnostic = grid_.class_agnostic;
+  const std::span<const uint32_t> rows = agnostic ? agnostic_order(image) : image.by_score;
+  const std::span<const TwoIntervals> first_ranges = ranges_[0];
+  members_.resize(rows.size());
+  Member* end = members_.data();
+  for (const uint32_t row : rows) {
+    const uint32_t category = agnostic ? 0 : image.category_of(row);
     if (category >= kSlotClassless) continue;
     CategoryState& state = categories_[category];
     if (state.detections == cap) continue;
-    const size_t index =
-        out.add_detection(image.found.score[row], category, state.detections++, row);
     const double area = image.found.area_of(row);
-    for (size_t word = 0; word < words_; ++word)
-      out.false_alarms(index)[word] = lanes_in_range(area, word);
-    if (state.cell == kNone) continue;
-    cells_[state.cell].detections.push_back(row);
-    cells_[state.cell].outcomes.push_back(index);
+    const size_t index = out.add_detection(image.found.score[row], category, state.detections++, row);
+    uint64_t* const false_alarms = out.false_alarms(index);
+    false_alarms[0] = lanes_holding(first_ranges, area);
+    for (size_t word = 1; word < words_; ++word) false_alarms[word] = lanes_holding(ranges_[word], area);
+    // Whether its category has objects is unpredictable, so it takes no branch.
+    *end = {state.cell, row, static_cast<uint32_t>(index)};
+    end += state.cell != kNone ? 1 : 0;
+  }
+  for (const auto& [cell, row, outcome] : std::span(members_.data(), end)) {
+    cells_[cell].detections.push_back(row);
+    cells_[cell].outcomes.push_back(outcome);
   }
 }
 
 void GridMatcher::assign(const Cell& cell, size_t word, MatchesBuilder& out) {
-  taken_.assign(cell.objects.size(), 0);
+  objects_.clear();
+  for (const uint32_t row : cell.objects) {
+    const bool crowd = (truth_.table.flags[row] & kCrowd) != 0;
+    objects_.push_back({lanes_counting(row, word), UINT64_MAX, crowd ? 0 : UINT64_MAX});
+  }
+  reached_.resize(pairs_.size());
+  for (size_t i = 0; i < pairs_.size(); ++i) reached_[i] = lanes_holding(thresholds_[word], pairs_[i].similarity);
   for (size_t first = 0, end = 0; first < pairs_.size(); first = end) {
     const uint32_t detection = pairs_[first].detection;
-    while (end < pairs_.size() && pairs_[end].detection == detection) ++end;
+    const uint32_t outcome = cell.outcomes[detection];
     uint64_t matched = 0;
-    // The pairs come best first, so in each lane the first free object is the one to take.
-    const auto take_objects = [&](bool counted) {
-      for (const Pair& pair : std::span(pairs_).subspan(first, end - first)) {
-        const uint32_t row = cell.objects[pair.object];
-        const uint64_t eligible = counted ? lanes_counting(row, word) : ~lanes_counting(row, word);
-        const uint64_t lanes =
-            lanes_reached(pair.similarity, word) & eligible & ~taken_[pair.object] & ~matched;
-        matched |= lanes;
-        if (counted) out.record_hit(cell.outcomes[detection], row, lanes, word);
-        if ((truth_.table.flags[row] & kCrowd) == 0) taken_[pair.object] |= lanes;
-      }
+    const auto take = [&](size_t pair, uint64_t eligible) {
+      ObjectState& object = objects_[pairs_[pair].object];
+      const uint64_t lanes = reached_[pair] & eligible & object.free & ~matched;
+      matched |= lanes;
+      object.free &= ~(lanes & object.exclusive);
+      return lanes;
     };
-    take_objects(true);
-    out.hits(cell.outcomes[detection])[word] = matched;
-    take_objects(false);
-    out.false_alarms(cell.outcomes[detection])[word] &= ~matched;
+    // The pairs come best first, so in each lane the first free object is the one to take.
+    for (; end < pairs_.size() && pairs_[end].detection == detection; ++end) {
+      const uint32_t object = pairs_[end].object;
+      out.record_hit(outcome, cell.objects[object], take(end, objects_[object].counted), word);
+    }
+    out.hits(outcome)[word] = matched;
+    for (size_t i = first; i < end; ++i) take(i, ~objects_[pairs_[i].object].counted);
+    out.false_alarms(outcome)[word] &= ~matched;
   }
 }
 

@@ -30,13 +30,26 @@ class GridMatcher : public Matcher {
     uint32_t cell = kNone;
     uint32_t detections = 0;
   };
+  // As lanes.
+  struct ObjectState {
+    uint64_t counted, free, exclusive;
+  };
+  struct Member {
+    uint32_t cell, row, outcome;
+  };
+  // Two intervals, and the lanes of one word that each stands for.
+  struct TwoIntervals {
+    using Bounds [[gnu::vector_size(16)]] = double;
+    using Lanes [[gnu::vector_size(16)]] = int64_t;
+    Bounds low, high;
+    Lanes lanes;
+  };
 
+  [[nodiscard]] static uint64_t lanes_holding(std::span<const TwoIntervals> intervals, double value);
   void add_objects(const ImageInput& image, MatchesBuilder& out);
   void add_detections(const ImageInput& image, MatchesBuilder& out);
   [[nodiscard]] std::span<const uint32_t> agnostic_order(const ImageInput& image);
   void assign(const Cell& cell, size_t word, MatchesBuilder& out);
-  [[nodiscard]] uint64_t lanes_in_range(double area, size_t word) const;
-  [[nodiscard]] uint64_t lanes_reached(double similarity, size_t word) const;
   [[nodiscard]] uint64_t lanes_counting(uint32_t object, size_t word) const;
 
   const Truth& truth_;
@@ -44,17 +57,18 @@ class GridMatcher : public Matcher {
   std::unique_ptr<Similarity> similarity_;
   uint8_t ignored_flags_;
   size_t words_;
-  std::vector<double> thresholds_;
-  double floor_;
-  std::vector<uint64_t> range_lanes_;      // [word][range]
-  std::vector<uint64_t> threshold_lanes_;  // [word][threshold]
+  double floor_ = 1;
+  std::vector<std::vector<TwoIntervals>> ranges_;      // For each word.
+  std::vector<std::vector<TwoIntervals>> thresholds_;  // Likewise.
 
   std::vector<CategoryState> categories_;  // Only the entries that an image used are reset.
   std::vector<Cell> cells_;
   size_t cell_count_ = 0;
   std::vector<uint32_t> order_;
+  Column<Member> members_;
   std::vector<Pair> pairs_;
-  std::vector<uint64_t> taken_;
+  Column<uint64_t> reached_;  // For each pair, the lanes whose threshold it reaches.
+  std::vector<ObjectState> objects_;
 };
 
 }  // namespace boresight::detail

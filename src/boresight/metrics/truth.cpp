@@ -128,6 +128,15 @@ Truth::Truth(Table rows, const Settings& settings, size_t threads) : table(std::
   });
 }
 
+void Truth::prefetch_shapes(size_t slot) const {
+  if (slot >= table_image.size() || (table.mask.empty() && table.keypoints.empty())) return;
+  for (const uint32_t row : objects[slot].first(std::min<size_t>(objects[slot].size(), 16))) {
+    std::span<const double> shape = table.pose(row);
+    if (shape.empty() && table.has_mask(row) && !table.mask[row].is_rle()) shape = table.mask[row].polygons();
+    for (size_t i = 0; i < std::min<size_t>(shape.size(), 56); i += 8) __builtin_prefetch(&shape[i]);
+  }
+}
+
 void Truth::prefetch(size_t slot) const {
   if (slot >= table_image.size()) return;
   __builtin_prefetch(&image(slot));

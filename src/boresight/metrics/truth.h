@@ -42,6 +42,8 @@ struct Truth {
   }
   /// An image's objects lie anywhere in the table, so they are fetched ahead. Takes any slot.
   void prefetch(size_t slot) const;
+  /// The step after that: the start of each pose and polygon.
+  void prefetch_shapes(size_t slot) const;
   [[nodiscard]] ScoredObjects scored() const {
     return {table, table_image, objects, category_slot};
   }

@@ -52,7 +52,10 @@ class MaskSimilarity : public LocalSimilarity {
         const auto iou_with = [&](uint32_t overlap) {
           return mask_iou(overlap, mask.area, object.area, object.crowd);
         };
-        if (iou_with(std::min(mask.area, object.area)) < floor) continue;
+        // It must share at least this many pixels. One branch sets most pairs aside.
+        const double least = 0.99 * floor * std::max(mask.area, object.crowd ? 0 : object.area);
+        if (floor > 0 && (int{std::min(mask.area, object.area) < least} | int{mask.end <= object.first} | int{object.end <= mask.first}) != 0)
+          continue;
         if (iou_with(std::min(mask.area, object.pixels_before(mask.end) -
                                              object.pixels_before(mask.first))) < floor)
           continue;
@@ -85,14 +88,16 @@ class MaskSimilarity : public LocalSimilarity {
   struct Object {
     Edges edges;
     std::vector<uint32_t> areas;  // Of the runs before each.
-    uint32_t area = 0;
+    uint32_t area = 0, first = 0, end = 0;
     bool crowd = false;
 
     [[nodiscard]] uint32_t pixels_before(uint32_t pixel) const {
       if (edges.empty() || pixel <= edges.front()) return 0;
       if (pixel >= edges.back()) return area;
-      const size_t i = std::upper_bound(edges.begin(), edges.end(), pixel) - edges.begin();
-      return areas[i / 2] + (i % 2 == 1 ? pixel - edges[i - 1] : 0);
+      size_t i = 0;  // The last edge that is not past it, by a search without branches.
+      for (size_t size = edges.size(); size > 1; size -= size / 2)
+        i += edges[i + size / 2] <= pixel ? size / 2 : 0;
+      return areas[i / 2] + std::min(pixel, edges[i | 1]) - edges[i & ~size_t{1}];
     }
   };
 
@@ -110,6 +115,8 @@ class MaskSimilarity : public LocalSimilarity {
         area += edges[i + 1] - edges[i];
       }
       object.area = area;
+      object.first = edges.empty() ? 0 : edges.front();
+      object.end = edges.empty() ? 0 : edges.back();
       object.crowd = (truth_.flags[rows[o]] & kCrowd) != 0;
     }
   }
