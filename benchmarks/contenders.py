@@ -26,7 +26,7 @@ def from_files(engine: str, name: str, threads: int) -> Work:
     kind = iou_type(name)
     if engine == "vernier":
         # It refuses poses without boxes, so it gets a copy with their extents added.
-        truth, results = workload("keypoints-boxed" if name == "keypoints" else name)
+        truth, results = workload(f"{name}-boxed" if kind == "keypoints" else name)
         evaluator = vernier_evaluator(kind)
         return lambda: (
             evaluator.evaluate(truth.read_bytes(), results.read_bytes(), num_threads=threads).stats

@@ -1,10 +1,15 @@
-"""COCO-sized benchmark input, made once and kept under build/workloads."""
+"""COCO-sized benchmark input, made once and kept under build/workloads.
+
+A workload's name is its folder there. A bare one, such as `bbox`, is resampled from real data in
+../shared. `generated_source` and `own_source` give the prefixes of the others.
+"""
 
 import contextlib
 import io
 import json
 import subprocess
 import sys
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -13,8 +18,10 @@ import numpy as np
 
 from benchmarks.harness import SHARED, WORKLOADS
 
-# Arguments to the generator, which resamples real annotations and real models' detections.
-GENERATED = {
+IMAGES = 5000
+RESAMPLER = SHARED / "bench" / "make_workload.py"
+# Arguments to that script, which resamples real annotations and real models' detections.
+RESAMPLED = {
     "bbox": ["bbox"],
     "rounded": ["bbox", "--rounded"],
     "segm": ["segm"],
@@ -25,8 +32,34 @@ GENERATED = {
 }
 
 
+def generated_source(images: int) -> str:
+    return f"generated-{images}/"
+
+
+def own_source(truth: Path, results: Path, kind: str) -> str:
+    """Links a user's files in as the workload `kind`. Files that have changed get a new prefix."""
+    paths = {"gt.json": truth.resolve(), "dt.json": results.resolve()}
+    stamps = [(path, path.stat().st_size, path.stat().st_mtime_ns) for path in paths.values()]
+    source = f"own-{zlib.crc32(repr(stamps).encode()):08x}/"
+    (folder := WORKLOADS / source / kind).mkdir(parents=True, exist_ok=True)
+    for name, path in paths.items():
+        if not (folder / name).is_symlink():
+            (folder / name).symlink_to(path)
+    return source
+
+
+def is_own(name: str) -> bool:
+    return name.startswith("own-")
+
+
+def split(name: str) -> tuple[str, str]:
+    """The source's prefix, and the rest."""
+    source, slash, rest = name.rpartition("/")
+    return source + slash, rest
+
+
 def iou_type(name: str) -> str:
-    return next((kind for kind in ("segm", "keypoints") if name.startswith(kind)), "bbox")
+    return next((kind for kind in ("segm", "keypoints") if split(name)[1].startswith(kind)), "bbox")
 
 
 def _indented(truth: Any, results: Any) -> tuple[str, str]:
@@ -63,7 +96,7 @@ def _sparse(truth: Any, results: Any) -> tuple[str, str]:
 def _boxed_poses(truth: Any, results: Any) -> tuple[str, str]:
     for record in results:
         x, y = record["keypoints"][0::3], record["keypoints"][1::3]
-        record["bbox"] = [min(x), min(y), max(x) - min(x), max(y) - min(y)]
+        record.setdefault("bbox", [min(x), min(y), max(x) - min(x), max(y) - min(y)])
     return json.dumps(truth, separators=(",", ":")), json.dumps(results)
 
 
@@ -79,22 +112,29 @@ REWRITTEN: dict[str, tuple[str, Callable[[Any, Any], tuple[str, str]]]] = {
 def workload(name: str) -> tuple[Path, Path]:
     """The ground truth and the results."""
     folder = WORKLOADS / name
+    source, rest = split(name)
     if not folder.exists():
         print(f"Making the {name} workload", file=sys.stderr)
-        draft = folder.with_name(name + ".draft")
+        draft = folder.with_name(rest + ".draft")
         draft.mkdir(parents=True, exist_ok=True)
-        if name in REWRITTEN:
-            source, rewrite = REWRITTEN[name]
-            texts = rewrite(*(json.loads(path.read_bytes()) for path in workload(source)))
+        if rest in REWRITTEN:
+            base, rewrite = REWRITTEN[rest]
+            texts = rewrite(*(json.loads(path.read_bytes()) for path in workload(source + base)))
             for file, text in zip(("gt.json", "dt.json"), texts, strict=True):
                 (draft / file).write_text(text)
-        else:
-            generator = SHARED / "bench" / "make_workload.py"
-            if not generator.exists():
-                raise SystemExit(f"The workloads are made from real data, by {generator}.")
-            kind, *options = GENERATED[name]
-            command = [sys.executable, str(generator), kind, str(draft), *options]
+        elif source:
+            # Imported here, so that numpy.random does not count in a contender's memory.
+            from benchmarks.generated import generate
+
+            images = int(source.removeprefix("generated-").rstrip("/"))
+            base = rest.removesuffix("-x10")
+            generate(base, images if base == rest else 10 * images, draft)
+        elif RESAMPLER.exists():
+            kind, *options = RESAMPLED[name]
+            command = [sys.executable, str(RESAMPLER), kind, str(draft), *options]
             subprocess.run(command, check=True, stdout=sys.stderr)
+        else:
+            raise SystemExit(f"This workload is made from real data, by {RESAMPLER}.")
         draft.rename(folder)
     return folder / "gt.json", folder / "dt.json"
 
@@ -104,7 +144,7 @@ def arrays_of(name: str) -> Path:
     results = workload(name)[1]
     if not results.with_suffix(".npy").exists():
         records = json.loads(results.read_bytes())
-        rows = [[r["image_id"], *r[name], r["score"], r["category_id"]] for r in records]
+        rows = [[r["image_id"], *r["bbox"], r["score"], r["category_id"]] for r in records]
         np.save(results.with_suffix(".npy"), rows)
     return results.with_suffix(".npy")
 
@@ -123,8 +163,9 @@ def five_calls(coco: Any, cocoeval: Any, truth: Any, results: Any, kind: str) ->
 
 def reference(name: str) -> dict[str, Any]:
     """pycocotools' `stats`, `precision`, `recall` and `scores`. A new layout changes none."""
-    if name in ("indented", "reordered", "extra-keys"):
-        name = "bbox"
+    source, rest = split(name)
+    if rest in ("indented", "reordered", "extra-keys"):
+        name = source + "bbox"
     truth, results = workload(name)
     kept = truth.with_name("pycocotools.npz")
     if not kept.exists():
@@ -134,5 +175,6 @@ def reference(name: str) -> dict[str, Any]:
         print(f"Scoring the {name} workload with pycocotools", file=sys.stderr)
         done = five_calls(COCO, COCOeval, truth, results, iou_type(name))
         arrays = {key: done.eval[key] for key in ("precision", "recall", "scores")}
-        np.savez(kept, stats=done.stats, **arrays)
+        np.savez(draft := kept.with_name("draft.npz"), stats=done.stats, **arrays)
+        draft.rename(kept)
     return dict(np.load(kept))
