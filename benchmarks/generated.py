@@ -44,7 +44,8 @@ def _random_classes(random: np.random.Generator, count: int, classes: int) -> ND
 def _random_shapes(random: np.random.Generator, count: int, kind: str) -> Floats:
     """[count, points, 2] as fractions of a box: a pose, or the outline of a blob."""
     if kind == "keypoints":
-        return np.clip(POSE + random.normal(0, 0.05, (count, *POSE.shape)), 0, 1)
+        poses: Floats = POSE + random.normal(0, 0.05, (count, *POSE.shape))
+        return poses.clip(0, 1)
     angles = np.linspace(0, 2 * np.pi, OUTLINE_POINTS, endpoint=False)
     lobes = np.sin(
         random.integers(2, 6, (count, 1)) * angles + random.uniform(0, 2 * np.pi, (count, 1))
