@@ -141,13 +141,30 @@ def tool_files(folder):
     put(folder, files)
 
 
+def walk_files(folder):
+    """The README's model, and its dataset in Ultralytics' layout."""
+    tiny.write_onnx(folder / "model.onnx")
+    for split, seeds in {"train": range(20, 30), "val": range(1, 8)}.items():
+        (folder / "images" / split).mkdir(parents=True)
+        for seed in seeds:
+            pixels, objects = tiny.cell_picture(seed)
+            Image.fromarray(pixels).save(folder / f"images/{split}/{seed}.png")
+            height, width, _ = pixels.shape
+            rows = [
+                f"{label} {(x1 + x2) / 2 / width} {(y1 + y2) / 2 / height} "
+                f"{(x2 - x1) / width} {(y2 - y1) / height}"
+                for x1, y1, x2, y2, label in objects
+            ]
+            put(folder, {f"labels/{split}/{seed}.txt": "\n".join(rows)})
+    put(folder, {"data.yaml": "train: images/train\nval: images/val\nnames: [red, green, blue]"})
+
+
 def run_files(folder):
     put(folder, {"runs/first": FIXTURES / "run_v1"})
 
 
 # Small files under the names that each page uses.
 STAND_INS = {
-    "README.md": [coco_files],
     "analysis.md": [],
     "convert.md": [tool_files],
     "datasets.md": [yolo_files],
@@ -173,18 +190,44 @@ def to_run(page):
     return [] if page == "tutorial.md" else [c for c in commands(page) if c and not SET_UP.match(c)]
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if to_run(page)])
+def shell(command, folder):
+    path = f"{os.path.dirname(sys.executable)}:{os.defpath}"
+    options = {"cwd": folder, "env": os.environ | {"PATH": path}, "text": True}
+    done = subprocess.run(["bash", "-ec", command], capture_output=True, **options)
+    assert done.returncode == 0, f"{command}\n{done.stdout}\n{done.stderr}"
+    return done.stdout
+
+
+def test_the_readme_walks_from_a_model_to_its_report(tmp_path):
+    walk_files(tmp_path)
+    predicted, reported = (shell(command, tmp_path) for command in to_run("README.md"))
+    first_ap = re.compile(r"\(AP\).* = ([\d.]+)")
+    assert first_ap.search(predicted)[1] == first_ap.search(reported)[1]
+    assert float(first_ap.search(predicted)[1]) > 0.9
+    assert "green" in (tmp_path / "report.html").read_text()
+
+
+def test_the_readmes_replacements_run(tmp_path):
+    for write in (coco_files, tracking_files):
+        write(tmp_path)
+    shutil.rmtree(tmp_path / "images")
+    walk_files(tmp_path)
+    shell(to_run("README.md")[0], tmp_path)
+    lines = re.findall(r"\| `(boresight .*)` \|", PAGES["README.md"].read_text())
+    assert len(lines) > 5
+    for line in lines:
+        shell(line, tmp_path)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if page != "README.md" and to_run(page)])
 def test_every_command_runs(page, tmp_path):
     for write in STAND_INS[page]:
         write(tmp_path)
-    path = f"{os.path.dirname(sys.executable)}:{os.defpath}"
     for command in to_run(page):
         command = command.replace("./run ", "boresight ").replace("per-node 4", "per-node 2")
         if "$INDEX" in command:
             command = f"for INDEX in $(seq 0 7); do\n{command}\ndone"
-        options = {"cwd": tmp_path, "env": os.environ | {"PATH": path}, "text": True}
-        done = subprocess.run(["bash", "-ec", command], capture_output=True, **options)
-        assert done.returncode == 0, f"{command}\n{done.stderr}"
+        shell(command, tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -201,7 +244,8 @@ def test_python_that_needs_only_the_demo_runs(page, tmp_path):
 def test_every_flag_and_python_name_exists():
     names = re.findall(r"^  (\w+) {2,}", cli("--help").stdout, re.MULTILINE)
     known = "".join(cli(name, "--help").stdout for name in names)
-    other_tools = {"--standalone", "--nproc-per-node", "--only", "--runs", "--epochs"}
+    other_tools = {"--standalone", "--nproc-per-node", "--epochs"}
+    other_tools |= {"--generated", "--only", "--peers", "--runs"}  # The benchmarks'.
     dotted = set()
     for page, path in PAGES.items():
         for flag in set(re.findall(r"`(--[a-z][a-z-]+)", path.read_text())) - other_tools:
