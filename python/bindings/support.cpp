@@ -47,9 +47,8 @@ To* gather_elements(const HostArray& array, size_t axis, const From* from, To* t
   return to;
 }
 
-}  // namespace
-
-std::optional<Id> to_id(nb::handle object) {
+// Calls item() at most `unwrappings` times, because numpy.longdouble's returns itself.
+std::optional<Id> unwrapped_id(nb::handle object, int unwrappings) {
   int64_t integer = 0;
   if (PyLong_CheckExact(object.ptr()) && nb::try_cast(object, integer)) return Id(integer);
   if (PyUnicode_Check(object.ptr())) return Id(nb::cast<std::string>(object));
@@ -57,9 +56,14 @@ std::optional<Id> to_id(nb::handle object) {
     return Id::from_number(nb::repr(nb::int_(object.attr("real"))).c_str());
   if (PyFloat_Check(object.ptr()))
     return Id::from_number(detail::str("{}", nb::cast<double>(object)));
-  if (nb::hasattr(object, "item")) return to_id(object.attr("item")());
-  return std::nullopt;
+  if (unwrappings == 0 || !nb::hasattr(object, "item")) return std::nullopt;
+  return unwrapped_id(object.attr("item")(), unwrappings - 1);
 }
+
+}  // namespace
+
+// An array of objects may hold a NumPy scalar, which holds the number.
+std::optional<Id> to_id(nb::handle object) { return unwrapped_id(object, 2); }
 
 nb::object from_id(const Id& id) {
   if (id.is_integer()) return nb::int_(id.integer());

@@ -43,6 +43,11 @@ def test_a_batch_with_one_detection_each_counts_a_repeated_image_once():
     assert scoring.compute(missing="skip").warnings == []
 
 
+def test_an_id_whose_item_is_itself_is_refused():
+    with pytest.raises(boresight.InvalidInput, match="where a number or a string belongs"):
+        evaluator().add(1, boxes_xyxy=BOXES[:1], scores=[1], category_ids=[np.longdouble(1)])
+
+
 def test_missing_scores_are_named():
     with pytest.raises(boresight.InvalidInput, match="boxes_xyxy but no scores"):
         evaluator().add(1, boxes_xyxy=BOXES, category_ids=[1] * 3)
