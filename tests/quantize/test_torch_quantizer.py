@@ -126,6 +126,19 @@ def test_what_a_replacement_costs_counts_against_the_budget(data, tmp_path):
     assert not (tmp_path / "int8.pt").exists()
 
 
+def test_a_model_that_normalises_in_place_is_calibrated_and_timed_on_its_real_input(data, tmp_path):
+    brightest = []
+
+    class InPlace(Traps):
+        def forward(self, images):
+            brightest.append(images.max().item())
+            return super().forward(images.div_(256) * 256)
+
+    report = quantize(InPlace(), tmp_path / "int8.pt", data)
+    assert report["int8"]["metrics"]["AP"] == pytest.approx(1)
+    assert min(brightest) >= 200
+
+
 def test_modules_are_replaced_at_any_depth_by_a_class_or_a_function():
     shared = nn.SiLU()
     deep = nn.ModuleDict({"a": nn.ModuleList([nn.Sequential(nn.LeakyReLU(0.2), shared)])})

@@ -5,6 +5,7 @@
 #include <ctime>
 
 #include "boresight/core/interrupt.h"
+#include "boresight/quantize/reference.h"
 
 namespace boresight::detail {
 
@@ -22,9 +23,10 @@ Turn take_turn(Backend& backend, const NetworkBatch& batch) {
   Turn best;
   for (int run = 0; run < 3; ++run) {
     check_interrupt();
+    const std::vector<Tensor> inputs = copies_of(batch.inputs);
     const std::clock_t cpu_start = std::clock();
     const auto start = TurnClock::now();
-    (void)backend.run_inputs(batch.inputs);
+    (void)backend.run_inputs(inputs);
     const std::chrono::duration<double, std::milli> wall = TurnClock::now() - start;
     best.wall_ms = std::min(best.wall_ms, wall.count() / batch.images);
     best.cpu = std::min<double>(best.cpu, std::clock() - cpu_start + 1);

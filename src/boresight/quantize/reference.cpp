@@ -21,14 +21,22 @@ std::vector<Table> detect_each(const Detector& detector, std::span<const Image> 
   return all;
 }
 
+std::vector<Tensor> copies_of(std::span<const Tensor> inputs) {
+  std::vector<Tensor> copies;
+  for (const Tensor& input : inputs) {
+    const std::span<const std::byte> bytes = bytes_of_tensor(input);
+    const auto owned = std::make_shared<std::vector<std::byte>>(bytes.begin(), bytes.end());
+    copies.push_back(tensor_over({input.name, input.type, input.shape}, *owned, owned));
+  }
+  return copies;
+}
+
 std::vector<Tensor> InputRecorder::run_inputs(std::span<const Tensor> inputs) {
   const size_t slot = ++seen_ <= capacity_ ? seen_ - 1 : random_.below(seen_);
   if (slot < capacity_) {
     const std::vector<int64_t>& shape = inputs[image_input(declared_inputs())].shape;
     batches.resize(std::max(batches.size(), slot + 1));
-    // A Pipeline reuses no input that a backend has kept, so nothing need be copied.
-    batches[slot] = {{inputs.begin(), inputs.end()},
-                     shape.size() == 4 ? static_cast<size_t>(shape[0]) : 1};
+    batches[slot] = {copies_of(inputs), shape.size() == 4 ? static_cast<size_t>(shape[0]) : 1};
   }
   return inner_->run_inputs(inputs);
 }

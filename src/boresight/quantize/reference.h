@@ -13,6 +13,10 @@ namespace boresight::detail {
 [[nodiscard]] std::vector<Table> detect_each(const Detector& detector,
                                              std::span<const Image> images, Pace& pace);
 
+/// Tensors with memory of their own. A PyTorch model may normalise its input in place, so any input
+/// that is used again must be copied first.
+[[nodiscard]] std::vector<Tensor> copies_of(std::span<const Tensor> inputs);
+
 /// Keeps an even sample of what a network is given: tiling can turn each image into hundreds.
 class InputRecorder : public Backend {
  public:
