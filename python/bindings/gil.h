@@ -43,4 +43,10 @@ class Unlocked {
 };
 using ReleaseGil = nanobind::call_guard<Unlocked>;
 
+/// The result of `work()`, which runs under Unlocked.
+auto without_gil(const auto& work) {
+  const Unlocked unlocked;
+  return work();
+}
+
 }  // namespace boresight::python

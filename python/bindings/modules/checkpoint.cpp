@@ -14,11 +14,7 @@ using ReadTensor = std::tuple<std::string, std::string, std::vector<uint64_t>, R
 
 // The tensors and the JSON of the part that `read` returns.
 std::pair<std::vector<ReadTensor>, std::string> read_part(const auto& read) {
-  CheckpointPart part;
-  {
-    const Unlocked unlocked;
-    part = read();
-  }
+  CheckpointPart part = without_gil(read);
   using Owner = std::shared_ptr<const void>;
   const nb::capsule owner(new Owner(part.owner),
                           [](void* p) noexcept { delete static_cast<Owner*>(p); });

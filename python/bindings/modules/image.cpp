@@ -1,29 +1,13 @@
 #include "boresight/image/image.h"
 
-#include <nanobind/stl/array.h>
 #include <nanobind/stl/pair.h>
 
-#include "bindings/support.h"
-#include "boresight/core/text.h"
+#include "bindings/pixels.h"
 #include "boresight/image/codec.h"
-#include "boresight/image/draw.h"
 #include "boresight/image/resize.h"
 
 namespace boresight::python {
 namespace {
-
-using RgbArray = nb::ndarray<const uint8_t, nb::shape<-1, -1, 3>, nb::c_contig, nb::device::cpu>;
-
-ImageView view_of_rgb(const RgbArray& array) {
-  return {array.data(),
-          {static_cast<int>(array.shape(1)), static_cast<int>(array.shape(0))},
-          3 * array.shape(1)};
-}
-
-auto without_gil(const auto& work) {
-  const Unlocked unlocked;
-  return work();
-}
 
 auto rgb_array_of(Image image) {
   const auto [width, height] = image.size;
@@ -71,23 +55,6 @@ void bind_image(nb::module_& module) {
             without_gil([&] { return detail::encode_jpeg(view_of_rgb(image), quality); }));
       },
       "image"_a, "quality"_a = 90);
-  module.def(
-      "draw_boxes",
-      [](const RgbArray& image, const std::vector<std::array<double, 4>>& boxes_xyxy,
-         const std::vector<std::string>& labels, const std::vector<uint64_t>& classes) {
-        if (labels.size() != boxes_xyxy.size() || classes.size() != boxes_xyxy.size()) {
-          detail::fail("give a label and a class for each of the {}",
-                       detail::counted(boxes_xyxy.size(), "box", "boxes"));
-        }
-        std::vector<detail::DrawnBox> boxes;
-        for (size_t i = 0; i < labels.size(); ++i) {
-          boxes.push_back({boxes_xyxy[i], labels[i], detail::class_color(classes[i])});
-        }
-        Image copy(view_of_rgb(image));
-        detail::draw_boxes(copy, boxes);
-        return rgb_array_of(std::move(copy));
-      },
-      "image"_a, "boxes_xyxy"_a, "labels"_a, "classes"_a);
 }
 
 }  // namespace boresight::python

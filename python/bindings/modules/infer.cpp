@@ -6,6 +6,7 @@
 #include "bindings/communicator.h"
 #include "bindings/decoders.h"
 #include "bindings/instances.h"
+#include "bindings/pixels.h"
 #include "boresight/core/cpus.h"
 #include "boresight/core/file.h"
 #include "boresight/core/text.h"
@@ -19,17 +20,6 @@
 
 namespace boresight::python {
 namespace {
-
-using PackedPixels =
-    nb::ndarray<const uint8_t, nb::shape<-1, -1, 3>, nb::c_contig, nb::device::cpu>;
-
-ImageView view_of_pixels(const PackedPixels& array) {
-  if (std::max(array.shape(0), array.shape(1)) > INT32_MAX / 4)
-    detail::fail("the image is too large");
-  return {array.data(),
-          {static_cast<int>(array.shape(1)), static_cast<int>(array.shape(0))},
-          3 * array.shape(1)};
-}
 
 // Boxes cross as a tuple of corners, scores and labels.
 nb::tuple box_arrays(const std::vector<Detection>& found) {
@@ -68,12 +58,7 @@ std::vector<Detection> to_detections(nb::handle arrays) {
   return found;
 }
 
-auto unlocked_result(const auto& work) {
-  const Unlocked unlocked;
-  return work();
-}
-
-nb::tuple unlocked_boxes(const auto& work) { return box_arrays(unlocked_result(work)); }
+nb::tuple unlocked_boxes(const auto& work) { return box_arrays(without_gil(work)); }
 
 // `function(outputs, width, height)` gives the triple of boxes, and then masks, keypoints and
 // rotated boxes, each an array or None.
@@ -105,12 +90,12 @@ class PythonDecoder : public Decoder {
 // Each image is a path, or an array that Python has checked. `run` gets their Feed.
 auto run_images(const nb::list& images, const auto& run) {
   std::vector<std::filesystem::path> files(images.size());
-  std::vector<PackedPixels> arrays(images.size());
+  std::vector<RgbArray> arrays(images.size());
   std::vector<std::optional<ImageView>> views(images.size());
   for (size_t i = 0; i < images.size(); ++i) {
     if (nb::try_cast(images[i], files[i])) continue;
-    arrays[i] = nb::cast<PackedPixels>(images[i]);
-    views[i] = view_of_pixels(arrays[i]);
+    arrays[i] = nb::cast<RgbArray>(images[i]);
+    views[i] = view_of_rgb(arrays[i]);
   }
   const detail::Feed feed{
       .count = files.size(),
@@ -124,7 +109,7 @@ auto run_images(const nb::list& images, const auto& run) {
             detail::decode_into(detail::read_file(files[i]), files[i].native(), storage);
             return storage.view();
           }};
-  return unlocked_result([&] { return run(feed); });
+  return without_gil([&] { return run(feed); });
 }
 
 nb::list detect_images(const Detector& self, const nb::list& images) {
@@ -187,7 +172,7 @@ nb::dict run_backend(const NativeBackend& self, nb::handle batch, const nb::args
         {static_cast<const std::byte*>(arrays[i].data()), arrays[i].nbytes()}, {}));
   }
   nb::dict outputs;
-  for (const Tensor& output : unlocked_result([&] { return self.backend->run_inputs(inputs); }))
+  for (const Tensor& output : without_gil([&] { return self.backend->run_inputs(inputs); }))
     outputs[output.name.c_str()] = to_typed_view(output);
   return outputs;
 }
@@ -251,9 +236,8 @@ void bind_detector(nb::module_& module) {
            "communicator"_a, "every"_a, "on_image"_a.none())
       .def(
           "preprocess",
-          [](const Detector& self, const PackedPixels& image) {
-            return to_numpy_view(
-                unlocked_result([&] { return self.preprocess(view_of_pixels(image)); }));
+          [](const Detector& self, const RgbArray& image) {
+            return to_numpy_view(without_gil([&] { return self.preprocess(view_of_rgb(image)); }));
           },
           "image"_a)
       .def(

@@ -5,6 +5,7 @@
 
 #include "bindings/communicator.h"
 #include "bindings/parts.h"
+#include "bindings/pixels.h"
 #include "boresight/core/error.h"
 #include "boresight/core/text.h"
 #include "boresight/train/rank_metrics.h"
@@ -122,23 +123,16 @@ void construct_run(Run* self, const std::filesystem::path& folder, RunOptions op
   new (self) Run(folder, std::move(options), std::make_shared<PythonCommunicator>(communicator));
 }
 
-using LoggedPixels =
-    nb::ndarray<const uint8_t, nb::shape<-1, -1, 3>, nb::c_contig, nb::device::cpu>;
 using BoxTuples = std::vector<std::tuple<std::array<double, 4>, std::string, uint64_t>>;
 
-ImageView view_of_pixels(const LoggedPixels& pixels) {
-  const ImageSize size{static_cast<int>(pixels.shape(1)), static_cast<int>(pixels.shape(0))};
-  return {pixels.data(), size, 3 * pixels.shape(1)};
-}
-
-void log_image_array(Run& self, const std::string& tag, const LoggedPixels& pixels,
+void log_image_array(Run& self, const std::string& tag, const RgbArray& pixels,
                      const std::optional<BoxTuples>& tuples) {
   std::optional<std::vector<LabelledBox>> boxes;
   if (tuples) {
     boxes.emplace();
     for (const auto& [xyxy, label, category] : *tuples) boxes->push_back({xyxy, label, category});
   }
-  self.log_image(tag, view_of_pixels(pixels), boxes);
+  self.log_image(tag, view_of_rgb(pixels), boxes);
 }
 
 }  // namespace
@@ -219,9 +213,9 @@ void bind_train_run(nb::module_& module) {
            })
       .def("_log_image", log_image_array, "tag"_a, "pixels"_a, "boxes"_a.none())
       .def("_log_label_map",
-           [](Run& self, const std::string& tag, const LoggedPixels& pixels, nb::handle labels,
+           [](Run& self, const std::string& tag, const RgbArray& pixels, nb::handle labels,
               double opacity) {
-             self.log_label_map(tag, view_of_pixels(pixels),
+             self.log_label_map(tag, view_of_rgb(pixels),
                                 elements<int64_t>(host_array(labels, "a label map"), "a label map"),
                                 opacity);
            })
