@@ -93,10 +93,8 @@ std::pair<nb::object, std::string> quantize_with(nb::handle make, detail::Quanti
     const Locked locked;
     return to_quantizer(make(target.backend));
   };
-  const detail::QuantizeReport report = [&] {
-    const Unlocked unlocked;
-    return detail::quantize(make_quantizer, options);
-  }();
+  const detail::QuantizeReport report =
+      without_gil([&] { return detail::quantize(make_quantizer, options); });
   ObjectWriter values;
   report.write(values);
   return {values.take(), report.passed ? "" : report.failure()};
@@ -112,6 +110,7 @@ void bind_quantize(nb::module_& module) {
   using Options = detail::QuantizeOptions;
   module.attr("DEFAULT_MAX_DROP") = Options().max_drop;
   module.attr("DEFAULT_CALIBRATION_IMAGES") = Options().calibration_images;
+  module.attr("LEAST_STORED_WEIGHTS") = detail::kLeastStoredWeights;
   nb::enum_<detail::Precision>(module, "Precision")
       .value("INT8", detail::Precision::kInt8)
       .value("INT8_WEIGHTS", detail::Precision::kInt8Weights)

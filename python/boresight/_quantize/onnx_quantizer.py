@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 
 from boresight._backends import open_backend
-from boresight._core import Precision, thread_count
+from boresight._core import LEAST_STORED_WEIGHTS, Precision, thread_count
 from boresight._errors import InvalidInput
 from boresight._quantize.base import Inputs, Layer, Quantizer
 from boresight._quantize.onnx_graph import Graph, is_matrix, load_simplified
@@ -18,8 +18,6 @@ from boresight._quantize.onnx_stem import fold_slicing
 
 # The share of the calibration images whose values a range holds in full.
 SHARES = {"min-max": 1.0, "90th percentile": 0.9, "median": 0.5}
-# Fewer weights than this take less room than the nodes that would expand them.
-MIN_STORED_WEIGHTS = 1024
 
 
 class OnnxQuantizer(Quantizer):
@@ -68,7 +66,7 @@ class OnnxQuantizer(Quantizer):
             layer.name
             for layer in self._layers
             if precisions[layer.name] == Precision.INT8_WEIGHTS
-            and layer.weights >= MIN_STORED_WEIGHTS
+            and layer.weights >= LEAST_STORED_WEIGHTS
         }
         graph = Graph(model)
         write_qdq(graph, extents, SHARES[method], graph.int8_nodes(floats, extents), stored)

@@ -24,6 +24,10 @@ enum class Precision : uint8_t {
   kFloat,
 };
 
+/// A layer with fewer weights stays in float even under kInt8Weights: the nodes that expand 8-bit
+/// weights would take more room than they save.
+inline constexpr int64_t kLeastStoredWeights = 1024;
+
 struct Choices {
   std::vector<std::string> methods;  ///< Of calibration.
   std::vector<Layer> layers;         ///< In the order in which they run.

@@ -15,8 +15,6 @@ namespace {
 constexpr double kFastEnough = 0.7;
 constexpr size_t kMaxReturnTrials = 6;
 constexpr size_t kMaxCulprits = 4;
-// Fewer weights than this take less room than the nodes that would expand them.
-constexpr int64_t kLeastStoredWeights = 1024;
 
 // Over that of 8-bit weights alone: int8 layers have 7-bit weights, and round their inputs too.
 constexpr double kInt8NoiseOverWeights = 3;
