@@ -11,6 +11,7 @@ from support import FIXTURES, cli, cli_json
 from three_formats import NAMES, SIZE, Dataset, save
 
 import boresight
+from boresight import _core
 
 
 @pytest.fixture
@@ -44,6 +45,17 @@ def test_any_two_formats(data, truth, results):
     scores = data.check(gt, dt)
     assert set(scores.per_class) == set(NAMES.values())
     assert not scores.warnings
+
+
+@pytest.mark.parametrize("kind", ["coco", "yolo", "voc"])
+def test_an_evaluator_gives_back_the_boxes_that_it_read(data, kind):
+    data.voc("voc", data.truth["annotations"])
+    path = {"coco": data.gt, "yolo": data.yolo_truth(), "voc": data.root / "voc"}[kind]
+    kept, read = _core.truth_of(boresight.Evaluator(path)), boresight.GroundTruth.read(path)
+    assert (kept.images, kept.categories) == (read.images, read.categories)
+    for image_id in read:
+        assert list(kept[image_id].category_ids) == list(read[image_id].category_ids)
+        assert np.array_equal(kept[image_id].boxes_xyxy, read[image_id].boxes_xyxy)
 
 
 ENCODINGS = {

@@ -2,6 +2,7 @@
 
 #include "bindings/annotations.h"
 #include "bindings/rows.h"
+#include "boresight/eval/evaluation.h"
 #include "boresight/formats/results.h"
 #include "boresight/labels/instances.h"
 
@@ -175,6 +176,12 @@ void def_reading(nb::class_<Self>& bound) {
 void bind_labels(nb::module_& module) {
   bind_rows(module);
   nb::class_<GroundTruth> truth(module, "GroundTruth", "The objects in a set of images.");
+  module.def(
+      "truth_of",
+      [](const Evaluator& evaluator) {
+        return Table(detail::Evaluation::of(evaluator).truth().table).into_truth();
+      },
+      "evaluator"_a, ReleaseGil(), "Its ground truth, with only the shapes that it compares.");
   def_reading(truth);
   truth
       .def_static(

@@ -12,7 +12,7 @@ import torch
 
 from boresight._adapter import flat_scores
 from boresight._arrays import to_host
-from boresight._core import Evaluator, GroundTruth, Scores
+from boresight._core import Evaluator, GroundTruth, Scores, truth_of
 from boresight._errors import InvalidInput
 from boresight._predictions import compute
 from boresight._saved.checkpoint import StrPath
@@ -75,12 +75,7 @@ class DetectionMetrics:
         self._truth: GroundTruth | None = None
         if ground_truth is not None:
             self._evaluator = Evaluator(ground_truth, **settings)
-            reading = {k: settings[k] for k in ("split", "names", "image_dir") if k in settings}
-            self._truth = (
-                ground_truth
-                if isinstance(ground_truth, GroundTruth)
-                else GroundTruth.read(ground_truth, **reading)
-            )
+            self._truth = truth_of(self._evaluator)
             self._sizes = {one["id"]: (one["height"], one["width"]) for one in self._truth.images}
             self._known = list(self._truth.categories)
         # Without ground truth: each image's id, objects and detections.
