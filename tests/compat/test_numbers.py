@@ -16,7 +16,7 @@ from compat.scenes import (
     scene,
     score_both,
 )
-from support import shared
+from support import FIXTURES
 
 from boresight import compat
 from boresight.compat import MisleadingResultWarning
@@ -192,7 +192,7 @@ def run_case(library, case, settings):
 
 def test_each_reported_case_has_the_references_number_or_else_the_right_one():
     warned = {"annotation_id_zero", "max_dets_300", "nan_score"}
-    for case in sorted(path.parent for path in shared("cases").glob("*/expected.json")):
+    for case in sorted((FIXTURES / "cases").iterdir()):
         settings = json.loads((case / "expected.json").read_text())
         if case.name == "image_id_type_mismatch":
             with pytest.raises(AssertionError, match=r"string.*number|number.*string"):
