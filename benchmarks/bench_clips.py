@@ -12,10 +12,11 @@ from benchmarks import harness
 
 VIDEOS, FRAMES, BATCH = 24, 100, 8
 WARM_UP = 4  # Untimed batches, in which processes start and memory is first touched.
+# For each split: the number of timed batches, and the peers.
 CASES = {
     "train": (16, ["pillow", "torchvision", "torchvision-no-hue"]),
     "test": (64, ["pillow"]),
-}  # Timed batches.
+}
 
 
 def pans() -> Iterator[list[Any]]:
@@ -83,6 +84,18 @@ def contend(name: str, root: Path, split: str, threads: int, count: int) -> None
     harness.report(work)
 
 
+def check_pixels(root: Path) -> None:
+    """Augmentation is random, but without it every tool must make nearly the same clip."""
+    import boresight
+    from benchmarks.clip_peers import PIPELINES, Clips
+
+    ours = boresight.ClipDataset.ucf24(root, "test", clip_length=16, size=224)[20][1]
+    for name in PIPELINES:
+        error = abs(Clips(name, root, "test")[20][1].numpy() - ours).mean()
+        if not error < 0.5:
+            raise SystemExit(f"{name}: its pixels are {error:.2f} levels from ours on average")
+
+
 def compare(root: Path, cases: dict[str, tuple[int, list[str]]], threads: int, runs: int) -> None:
     harness.print_row("Split", "Tool", "Clips a second", "Boresight is faster by", header=True)
     for split, (count, peers) in cases.items():
@@ -106,6 +119,7 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--runs", type=int, default=3)
     options = parser.parse_args(arguments)
+    check_pixels(videos())
     compare(videos(), CASES, options.threads, options.runs)
 
 

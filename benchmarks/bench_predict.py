@@ -16,6 +16,7 @@ from benchmarks import harness
 MODEL = harness.SHARED / "data/models/yolox_nano.onnx"
 DATA = harness.SHARED / "data/val2017-images"
 SIDE, MIN_SCORE, NMS_IOU = 416, 0.01, 0.65
+AP_TOLERANCE = 0.003  # OpenCV's resizing rounds differently.
 ANCHORS = np.array(
     [(x, y, s) for s in (8, 16, 32) for y in range(SIDE // s) for x in range(SIDE // s)], np.float32
 )
@@ -136,6 +137,8 @@ def main(arguments: list[str]) -> None:
             for name, run in rounds[0].items()
         }
         for name, m in medians.items():
+            if not abs(m["AP"] - medians["boresight"]["AP"]) <= AP_TOLERANCE:
+                raise SystemExit(f"{name}: its AP of {m['AP']:.4f} is not ours")
             cells = (
                 m["outside"],
                 medians["boresight"]["outside"] / m["outside"],

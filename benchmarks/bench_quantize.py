@@ -2,6 +2,8 @@
 
 Every contender calibrates and searches on train2017-calib50, and is scored on val2017-images.
 NNCF also gets the labels of the 50, which it needs. The example's detector has generated scenes.
+Boresight falls back to a safer candidate if its first one is over budget on val2017-images. Where
+"Scored" is above 1, its AP has had that help, which NNCF's never has.
 """
 
 import argparse
