@@ -13,6 +13,12 @@ bool is_list(nb::handle object) {
   return PyList_Check(object.ptr()) || PyTuple_Check(object.ptr());
 }
 
+// The tolist() of a numpy.longdouble is a numpy.longdouble.
+nb::object as_builtins(nb::handle array) {
+  const nb::object values = array.attr("tolist")();
+  return values.type().is(array.type()) ? nb::float_(values) : values;
+}
+
 // N values, as [N] or [N, 1].
 template <typename T>
 std::vector<T> column_from(const HostArray& array, const char* name) {
@@ -91,7 +97,7 @@ Setting to_setting(const std::string& name, nb::handle value) {
     }
     return ranges;
   }
-  if (nb::hasattr(value, "tolist")) return to_setting(name, value.attr("tolist")());
+  if (nb::hasattr(value, "tolist")) return to_setting(name, as_builtins(value));
   if (name == "names" && nb::hasattr(value, "__iter__")) {
     std::vector<std::string> names;
     for (const Id& id : to_ids(nb::list(value), "names")) {
@@ -123,12 +129,12 @@ OwnedIds::OwnedIds(nb::handle object, const char* name) {
              PyDictValues_Check(object.ptr())) {
     for (const nb::handle item : object) add(item);
   } else if (const bool numeric =
-                 nb::try_cast(object, array, false) && array.dtype() != nb::dtype<uint64_t>();
+                 view_in_place(object, array) && array.dtype() != nb::dtype<uint64_t>();
              !numeric && nb::hasattr(object, "tolist")) {
-    *this = OwnedIds(object.attr("tolist")(), name);
+    *this = OwnedIds(as_builtins(object), name);
   } else {
     integers_ = column_from<int64_t>(
-        numeric && array.dtype() == nb::dtype<int64_t>() ? array : host_array(object, name), name);
+        numeric ? array : host_array(object, name), name);
   }
 }
 

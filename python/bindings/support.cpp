@@ -22,27 +22,29 @@ To convert_element(From value, const char* name) {
   if constexpr (std::is_same_v<To, uint8_t>) {
     return value != 0;
   } else if constexpr (std::is_integral_v<To> && std::is_floating_point_v<From>) {
-    if (value != std::trunc(value) || !(std::abs(value) < 0x1p63)) {
+    if (!(std::abs(value) < 0x1p63) || value != static_cast<From>(static_cast<int64_t>(value))) {
       detail::fail("{} holds {}, where a whole number belongs", name, value);
     }
   }
   return static_cast<To>(value);
 }
 
+// `count` entries of this axis, with all of the later axes.
 template <typename To, typename From>
-To* gather_elements(const HostArray& array, size_t axis, const From* from, To* to,
+To* gather_elements(const HostArray& array, size_t axis, size_t count, const From* from, To* to,
                     const char* name) {
-  if (axis == array.ndim()) {
-    *to = convert_element<To>(*from, name);
-    return to + 1;
-  }
-  const auto count = static_cast<int64_t>(array.shape(axis));
-  const int64_t stride = array.stride(axis);
-  if (axis + 1 == array.ndim()) {
-    for (int64_t i = 0; i < count; ++i) *to++ = convert_element<To>(from[i * stride], name);
+  const int64_t stride = array.ndim() == 0 ? 0 : array.stride(axis);
+  if (axis + 1 >= array.ndim()) {
+    for (size_t i = 0; i < count; ++i, from += stride) *to++ = convert_element<To>(*from, name);
+  } else if (axis + 2 == array.ndim()) {
+    const auto width = static_cast<int64_t>(array.shape(axis + 1));
+    const int64_t step = array.stride(axis + 1);
+    for (size_t i = 0; i < count; ++i, from += stride) {
+      for (int64_t k = 0; k < width; ++k) *to++ = convert_element<To>(from[k * step], name);
+    }
   } else {
-    for (int64_t i = 0; i < count; ++i)
-      to = gather_elements(array, axis + 1, from + i * stride, to, name);
+    for (size_t i = 0; i < count; ++i, from += stride)
+      to = gather_elements(array, axis + 1, array.shape(axis + 1), from, to, name);
   }
   return to;
 }
@@ -72,27 +74,39 @@ nb::object from_id(const Id& id) {
   return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
 }
 
+bool view_in_place(nb::handle object, HostArray& array) {
+  // A masked array's buffer shows its masked values too.
+  static const nb::handle kFilled = PyUnicode_InternFromString("filled");
+  if (nb::hasattr(object, kFilled)) return false;
+  return nb::try_cast(object, array, false) && array.is_valid() && with_element_type(array, [](auto) {});
+}
+
 HostArray host_array(nb::handle object, const char* name) {
   HostArray array;
-  const auto usable = [&](nb::handle candidate) {
-    return nb::try_cast(candidate, array, false) && array.is_valid() &&
-           with_element_type(array, [](auto) {});
-  };
-  if (!usable(object) &&
-      !usable(nb::module_::import_("boresight._arrays").attr("to_host")(object, name))) {
+  if (!view_in_place(object, array) &&
+      !view_in_place(nb::module_::import_("boresight._arrays").attr("to_host")(object, name), array)) {
     detail::fail("{} must be an array of real numbers", name);
   }
   return array;
 }
 
 template <typename T>
-std::vector<T> elements(const HostArray& array, const char* name) {
-  std::vector<T> out(array.ndim() == 0 ? 1 : array.size());
+std::vector<T> elements(const HostArray& array, const char* name, size_t first, size_t count) {
+  if (count == 0) return {};
+  std::vector<T> out(array.ndim() == 0 ? 1 : array.size() / array.shape(0) * count);
   if (out.empty()) return out;
   with_element_type(array, [&](auto zero) {
-    gather_elements(array, 0, static_cast<const decltype(zero)*>(array.data()), out.data(), name);
+    const int64_t skipped = first == 0 ? 0 : static_cast<int64_t>(first) * array.stride(0);
+    gather_elements(array, 0, count, static_cast<const decltype(zero)*>(array.data()) + skipped, out.data(), name);
   });
   return out;
+}
+template std::vector<double> elements(const HostArray&, const char*, size_t, size_t);
+template std::vector<int64_t> elements(const HostArray&, const char*, size_t, size_t);
+
+template <typename T>
+std::vector<T> elements(const HostArray& array, const char* name) {
+  return elements<T>(array, name, 0, array.ndim() == 0 ? 1 : array.shape(0));
 }
 template std::vector<double> elements(const HostArray&, const char*);
 template std::vector<float> elements(const HostArray&, const char*);

@@ -27,10 +27,17 @@ using HostArray = nb::ndarray<nb::ro, nb::device::cpu>;
 /// copies only what is on another device or of an unusual type. `name` is for errors.
 [[nodiscard]] HostArray host_array(nb::handle object, const char* name);
 
+/// The same, if it takes no copy. Otherwise false.
+[[nodiscard]] bool view_in_place(nb::handle object, HostArray& array);
+
 /// The elements in row-major order. T is double, float, int64_t or uint8_t (which gives 0 or 1).
 /// Throws InvalidInput if T is int64_t and an element is not a whole number.
 template <typename T>
 [[nodiscard]] std::vector<T> elements(const HostArray& array, const char* name);
+
+/// Those of `count` entries of the first axis.
+template <typename T>
+[[nodiscard]] std::vector<T> elements(const HostArray& array, const char* name, size_t first, size_t count);
 
 /// "[3, 4]".
 [[nodiscard]] std::string shape_of(const HostArray& array);

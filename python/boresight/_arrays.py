@@ -28,6 +28,8 @@ def to_host(values: Any, name: str) -> NDArray[Any]:
         if values.is_floating_point() and values.element_size() < 4:
             values = values.float()
         values = values.numpy(force=True)
+    elif isinstance(values, np.ndarray) and np.any(getattr(values, "mask", False)):
+        raise InvalidInput(f"{name} has masked values; leave those rows out, or fill them in")
     elif isinstance(values, np.ndarray) and values.dtype == object:
         return to_host(values.tolist(), name)
     elif isinstance(values, list | tuple) and values and hasattr(values[0], "detach"):

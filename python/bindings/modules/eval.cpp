@@ -1,5 +1,6 @@
 #include "bindings/annotations.h"
 #include "bindings/label_maps.h"
+#include "bindings/pieces.h"
 #include "boresight/core/text.h"
 #include "boresight/eval/evaluation.h"
 
@@ -42,7 +43,7 @@ void bind_eval(nb::module_& module) {
   def_add<Evaluator>(evaluator, [](Evaluator& self, std::vector<Table> tables) {
     const Unlocked unlocked;
     Evaluation::of(self).add(std::move(tables));
-  });
+  }, add_in_pieces);
   evaluator
       .def(
           "__init__",

@@ -26,7 +26,7 @@ class PendingFile:
         return {**vars(self), "_rows": {}}
 
     def rows(self, iou_type: str) -> _core.CocoRows:
-        """Kept, since masks and poses take a second reading, which a loop must not repeat."""
+        """Kept, since masks take a second reading, which a loop must not repeat."""
         if iou_type not in self._rows:
             self._rows[iou_type] = self.file.rows(iou_type)
         return self._rows[iou_type]

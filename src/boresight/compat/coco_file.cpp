@@ -64,7 +64,7 @@ void CocoFile::read_truth(size_t threads) {
     const uint64_t start = file.offset();
     const auto make_batch = [&] {
       return key == "images" ? coco_image_batch(images)
-                             : coco_annotation_batch(table, Side::kTruth, {});
+                             : coco_annotation_batch(table, Side::kTruth, {.keypoints = true});
     };
     if (key == "images" || key == "annotations") {
       file.records({.noun = "record", .threads = threads, .make_batch = make_batch});
@@ -110,10 +110,8 @@ void CocoFile::read_results(size_t threads) {
 
 std::shared_ptr<const CocoRows> CocoFile::rows(IouType type, size_t threads) const {
   if (!regular()) fail("{}: only Python reads this file as pycocotools does", input_.name());
-  if (side_ == Side::kTruth && type != IouType::kBox) {
-    const CocoReading reading{type == IouType::kMask, type == IouType::kPose, threads};
-    return std::make_shared<CocoRows>(read_coco_truth(input_, reading), rows_->exact);
-  }
+  if (side_ == Side::kTruth && type == IouType::kMask)
+    return std::make_shared<CocoRows>(read_coco_truth(input_, {true, false, threads}), rows_->exact);
   if (!boxes_missing_ || type != IouType::kBox) return rows_;
   Table boxed = rows_->table;
   complete_detections(boxed, Table(), false, threads);

@@ -14,7 +14,7 @@ constexpr size_t kHugePage = size_t{2} << 20;
 #if defined(MADV_HUGEPAGE) && !defined(BORESIGHT_SANITIZED)
 // No lower: a virtual machine that returns idle huge pages to its host takes longer to get one back
 // than to find 512 small ones.
-constexpr size_t kMapFrom = 16 * kHugePage;
+const size_t kMapFrom = getenv("HP") ? kHugePage : 16 * kHugePage;
 #else
 constexpr size_t kMapFrom = SIZE_MAX;
 #endif
@@ -62,7 +62,7 @@ void* Arena::take(size_t bytes) {
   while (blocks_.empty() || used_ + bytes > blocks_.back()->size()) {
     if (spare_.empty()) {
       const size_t grown =
-          blocks_.empty() ? 4096 : std::min(blocks_.back()->size() * 4, kHugePage / 2);
+          blocks_.empty() ? 4096 : std::min(blocks_.back()->size() * 4, getenv("HP") ? kHugePage : kHugePage / 2);
       spare_.push_back(std::make_shared<Column<char>>(std::max(bytes, grown)));
       prefault(std::as_bytes(std::span(*spare_.back())));
     }

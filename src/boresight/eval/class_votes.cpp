@@ -13,23 +13,19 @@ ClassVotes& ClassVotes::operator+=(const ClassVotes& other) {
   return *this;
 }
 
-ClassVotes vote_on_classes(const Table& found, const RowGroups& rows,
-                           std::span<const uint32_t> image_slot, const Truth& truth) {
+ClassVotes vote_on_classes(const ImageInput& image, const Truth& truth) {
   constexpr size_t kFewRows = 4;
   constexpr size_t kRowsSeen = 16;
+  const Table& found = image.found;
   ClassVotes votes;
-  if (found.score.empty()) return votes;
-  for (size_t image = 0; image < image_slot.size(); ++image) {
-    if (image + 2 < image_slot.size()) truth.prefetch(image_slot[image + 2]);
-    if (image_slot[image] >= truth.catalog.images.size()) continue;
-    std::span<const uint32_t> asked = rows[image].first(std::min(rows[image].size(), kRowsSeen));
+    std::span<const uint32_t> asked = image.rows.first(std::min(image.rows.size(), kRowsSeen));
     if (asked.size() > kFewRows)
       asked = {
           &*std::ranges::max_element(asked, {}, [&](uint32_t row) { return found.score[row]; }), 1};
     for (const uint32_t row : asked) {
       const Id& id = found.category_ids[found.category[row]];
       const uint32_t object =
-          object_under(found.xywh(row), truth.table, truth.objects[image_slot[image]]);
+          object_under(found.xywh(row), truth.table, image.objects);
       if (object == kNone || !id.is_integer()) continue;
       const uint32_t category = truth.table.category[object];
       const Id& true_id = truth.table.category_ids[category];
@@ -40,7 +36,6 @@ ClassVotes vote_on_classes(const Table& found, const RowGroups& rows,
       votes.as_index1 += id.integer() == index + 1 ? 1 : 0;
       votes.one_below += true_id.integer() > 0 && id.integer() == true_id.integer() - 1 ? 1 : 0;
     }
-  }
   return votes;
 }
 

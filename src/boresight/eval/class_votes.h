@@ -18,9 +18,8 @@ struct ClassVotes {
   ClassVotes& operator+=(const ClassVotes& other);
 };
 
-/// Asks only a few detections in each image, for this runs on every table that is scored.
-[[nodiscard]] ClassVotes vote_on_classes(const Table& found, const RowGroups& rows,
-                                         std::span<const uint32_t> image_slot, const Truth& truth);
+/// Asks only a few of the image's detections, for this runs on every image that is scored.
+[[nodiscard]] ClassVotes vote_on_classes(const ImageInput& image, const Truth& truth);
 
 /// A warning, if another numbering fits far better than the ids do.
 [[nodiscard]] std::optional<std::string> explain_votes(const ClassVotes& votes);

@@ -22,6 +22,7 @@ Evaluation::Evaluation(const ProtocolSpec& spec, const Settings& settings, int t
       protocol_(spec.make(settings_)),
       traits_(protocol_->traits()),
       threads_(thread_count(threads)),
+      takes_votes_(!settings_.contains("result_classes") && !traits_.takes_classless),
       workers_(threads_) {
   settings_.insert_or_assign("protocol", spec.name);
   header_.settings = settings_;
@@ -79,6 +80,7 @@ ImageMatches Evaluation::match_image(const Intake& intake, uint32_t image, uint3
   }
   profile_detections(input, worker.builder->profile);
   matcher->match(input, *worker.builder);
+  if (takes_votes_) worker.votes += vote_on_classes(input, *truth_);
   worker.matcher = std::move(matcher);
   return worker.builder->finish(slot, worker.arena);
 }
@@ -87,12 +89,20 @@ Tally Evaluation::match_table(Table& found, Shard shard, std::span<Worker> worke
   protocol_->prepare_detections(found);
   Tally tally;
   Intake intake(std::move(found), truth(), traits_, settings_, workers.size(), tally);
+  match_intake(intake, shard, workers, tally);
+  found = std::move(intake.table);
+  return tally;
+}
+
+void Evaluation::match_intake(const Intake& intake, Shard shard, std::span<Worker> workers, Tally& tally) {
+  for (Worker& worker : workers) worker.votes = {};
   std::vector<uint32_t> images;
   for (uint32_t image = 0; image < intake.image_slot.size(); ++image) {
     const uint32_t slot = intake.image_slot[image];
     if (slot != kSlotLeftOut && (slot == kNone ? 0 : slot % shard.count) == shard.index)
       images.push_back(image);
   }
+  for (size_t i = 0; i < std::min<size_t>(2, images.size()); ++i) truth_->prefetch(intake.image_slot[images[i]]);
   std::vector<ImageMatches> matches(images.size());
   parallel_for(images.size(), workers.size(), [&](size_t i, size_t worker) {
     if (i + 1 < images.size()) truth_->prefetch_shapes(intake.image_slot[images[i + 1]]);
@@ -102,8 +112,7 @@ Tally Evaluation::match_table(Table& found, Shard shard, std::span<Worker> worke
   for (size_t i = 0; i < images.size(); ++i)
     tally.images.emplace_hint(tally.images.end(), intake.table.image_ids[images[i]],
                               std::move(matches[i]));
-  found = std::move(intake.table);
-  return tally;
+  for (const Worker& worker : workers) tally.class_votes += worker.votes;
 }
 
 void Evaluation::cover(Shard shard, Tally& tally) {
@@ -119,6 +128,7 @@ void Evaluation::cover(Shard shard, Tally& tally) {
 
 void Evaluation::add(Table found, std::optional<Shard> shard) {
   const std::scoped_lock lock(mutex_);
+  if (!shard && enqueue({&found, 1})) return;
   Tally tally = match_table(found, shard.value_or(Shard()), workers_);
   if (shard) cover(*shard, tally);
   tally_.absorb(std::move(tally));
@@ -126,38 +136,18 @@ void Evaluation::add(Table found, std::optional<Shard> shard) {
 
 void Evaluation::add(std::vector<Table> tables) {
   const std::scoped_lock lock(mutex_);
+  if (enqueue(tables)) return;
   Tally tally;
   for (Table& table : tables) tally.absorb(match_table(table, {}, workers_));
   tally_.absorb(std::move(tally));
-}
-
-std::optional<Tally> Evaluation::match_stream(const std::filesystem::path& results, Shard shard) {
-  // A piece is matched on the thread that brings it, by whichever worker is free.
-  std::vector<std::vector<Tally>> tallies(threads_);
-  std::vector<std::mutex> busy(threads_);
-  const auto take = [&](Table& piece) {
-    thread_local size_t usual = 0;
-    std::unique_lock<std::mutex> lock;
-    for (; !(lock = std::unique_lock(busy[usual % threads_], std::try_to_lock)); ++usual) continue;
-    const size_t worker = usual % threads_;
-    tallies[worker].push_back(match_table(piece, shard, {&workers_[worker], 1}));
-  };
-  try {
-    if (!protocol_->stream_detections(results, truth(), threads_, take)) return std::nullopt;
-  } catch (const InvalidInput&) {
-    return std::nullopt;  // A piece cannot number its records. Read whole, the file gives the real error.
-  }
-  for (auto& own : std::span(tallies).subspan(1)) std::ranges::move(own, std::back_inserter(tallies[0]));
-  Tally all;
-  all.absorb(std::move(tallies[0]));
-  return all;
 }
 
 void Evaluation::add_file(const std::filesystem::path& results, Shard shard) {
   if (map_protocol() != nullptr) return add_map_files(results, shard);
   const std::scoped_lock lock(mutex_);
   refuse_archive(results);
-  std::optional<Tally> tally = match_stream(results, shard);
+  std::optional<Tally> tally = match_stream([&](const Take& take) { return protocol_->stream_detections(results, truth(), threads_, take); }, shard);
+  // A piece cannot number its records. Read whole, the file gives the real error.
   if (!tally) return add(protocol_->read_detections(results, truth(), threads_), shard);
   cover(shard, *tally);
   tally_.absorb(std::move(*tally));
@@ -166,6 +156,7 @@ void Evaluation::add_file(const std::filesystem::path& results, Shard shard) {
 void Evaluation::reset() {
   const std::scoped_lock lock(mutex_);
   (void)truth();
+  queue_.clear();
   tally_ = {};
   blanks_.clear();
   for (Worker& worker : workers_) worker.arena.recycle();
@@ -194,6 +185,7 @@ const StateHeader& Evaluation::header() {
 
 std::string Evaluation::to_bytes() {
   const std::scoped_lock lock(mutex_);
+  match_queue();
   std::map<uint32_t, ImageMatches> blanks;
   for (const uint32_t slot : absent_slots()) blanks.emplace(slot, blanks_.at(slot));
   return write_state(header(), tally_, blanks);
@@ -218,6 +210,7 @@ void Evaluation::merge(State state) {
 
 std::vector<const ImageMatches*> Evaluation::matches(Missing missing) {
   const std::scoped_lock lock(mutex_);
+  match_queue();
   if (map_protocol() != nullptr && missing == Missing::kWarn) missing = Missing::kSkip;
   if (map_protocol() != nullptr && missing == Missing::kEmpty) missing = Missing::kError;
   const std::vector<uint32_t> absent =
@@ -242,6 +235,7 @@ std::vector<const ImageMatches*> Evaluation::matches(Missing missing) {
 
 std::vector<Id> Evaluation::unknown_images() {
   const std::scoped_lock lock(mutex_);
+  match_queue();
   std::vector<Id> ids;
   for (const auto& [id, image] : tally_.images) {
     if (image.slot == kNone) ids.push_back(id);

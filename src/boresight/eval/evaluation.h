@@ -35,6 +35,9 @@ class Evaluation {
   void add(Table found, std::optional<Shard> shard = {});
   /// All of the tables, or if one is refused, none.
   void add(std::vector<Table> tables);
+  /// Tables of whole images, which `make` is asked for on all threads. False, with nothing added, if
+  /// the protocol needs them as one table, if two have the same image, or if one is refused.
+  [[nodiscard]] bool add_pieces(size_t count, const std::function<Table(size_t)>& make);
   void add_file(const std::filesystem::path& results, Shard shard = {});
   /// An id for each. All of them, or if one is refused, none.
   void add_maps(std::span<const Id> ids, std::span<const LabelMaps> maps);
@@ -62,19 +65,25 @@ class Evaluation {
 
  private:
   // One thread's buffers, and the matches that it made.
-  struct Worker {
+  struct alignas(128) Worker {
     std::unique_ptr<Matcher> matcher;
     std::optional<MatchesBuilder> builder;
     std::vector<uint32_t> by_score;
     Arena arena;
+    ClassVotes votes;  // Since they were last moved to a tally.
   };
+  // A table that has been checked, and is matched later, beside others.
+  struct Queued {
+    Tally tally;
+    std::optional<Intake> intake;
+  };
+  using Take = std::function<void(Table&)>;
 
   Evaluation(const ProtocolSpec& spec, const Settings& settings, int threads);
   void set_truth(Table table);
   /// The table's images that are in the shard. `found` comes back completed.
   [[nodiscard]] Tally match_table(Table& found, Shard shard, std::span<Worker> workers);
-  /// Matches the file as it is read. Empty if it must be read whole.
-  [[nodiscard]] std::optional<Tally> match_stream(const std::filesystem::path& results, Shard shard);
+  void match_intake(const Intake& intake, Shard shard, std::span<Worker> workers, Tally& tally);
   /// Gives the shard's other images no detections.
   void cover(Shard shard, Tally& tally);
   /// `image` is one of the intake's, or kNone for no detections.
@@ -83,6 +92,13 @@ class Evaluation {
   /// The slots that were never added. Each then has an entry in `blanks_`.
   std::vector<uint32_t> absent_slots();
   [[nodiscard]] const StateHeader& header();
+
+  // Small tables on all threads, in many_tables.cpp.
+  /// `stream` hands pieces to its argument. Empty if it returns false, or a piece is refused.
+  [[nodiscard]] std::optional<Tally> match_stream(const std::function<bool(const Take&)>& stream, Shard shard);
+  /// False, with the tables untouched, if they must be matched at once.
+  [[nodiscard]] bool enqueue(std::span<Table> tables);
+  void match_queue();
 
   // For label maps, in map_evaluation.cpp.
   void expect_true_arrays();
@@ -94,6 +110,7 @@ class Evaluation {
   std::unique_ptr<Protocol> protocol_;
   Protocol::Traits traits_;
   size_t threads_;
+  bool takes_votes_;
   std::optional<Truth> truth_;
 
   std::recursive_mutex mutex_;  // Guards all below.
@@ -101,6 +118,7 @@ class Evaluation {
   Tally tally_;
   std::map<uint32_t, ImageMatches> blanks_;
   std::vector<Worker> workers_;
+  std::vector<Queued> queue_;
 };
 
 }  // namespace boresight::detail

@@ -76,6 +76,8 @@ void resolve_images(Intake& in, const Truth& truth, Protocol::UnknownImages poli
 
 void resolve_categories(Intake& in, const Truth& truth, bool takes_classless, Tally& tally) {
   std::vector<uint32_t> indices;
+  indices.reserve(in.table.categories.size());
+  in.category_slot.reserve(in.table.categories.size());
   for (const Id& id : in.table.category_ids.ids())
     indices.push_back(truth.result_classes.find(truth.table, id));
   const IdIndex& known = truth.table.category_ids;
@@ -172,8 +174,6 @@ Intake::Intake(Table found, const Truth& truth, const Protocol::Traits& traits,
   const bool outlines =
       table.boxes_from_centres && shape_kind(settings).column == ShapeColumn::kMask;
   complete_detections(table, truth.table, traits.area_from_masks || outlines, threads);
-  if (!settings.contains("result_classes") && !traits.takes_classless)
-    tally.class_votes += vote_on_classes(table, rows, image_slot, truth);
   tally.notes.insert(table.notes.begin(), table.notes.end());
   tally.warnings.insert(table.warnings.begin(), table.warnings.end());
 }

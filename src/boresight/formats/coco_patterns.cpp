@@ -10,7 +10,9 @@ namespace boresight::detail {
 CocoPatterns::CocoPatterns(Side side, const CocoReading& reading)
     : truth_(side == Side::kTruth),
       reading_(reading),
-      patterns_({"image_id", "category_id", truth_ ? "id" : ""}, {"segmentation"}) {}
+      patterns_({"image_id", "category_id", truth_ ? "id" : ""}, {"segmentation"},
+ // An annotation with more values is a crowd, whose counts no other repeats.
+ truth_ ? 96 : 1024) {}
 
 // Returns the records before the first bad mask, which is left to the general reader to report.
 std::span<const MatchedRecord> CocoPatterns::add_shapes(std::span<const MatchedRecord> records,

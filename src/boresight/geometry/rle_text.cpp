@@ -22,11 +22,11 @@ std::string_view RleTextDecoder::pad(std::string_view text) {
   return {start, text.size()};
 }
 
-std::optional<RleTextDecoder::Decoded> RleTextDecoder::decode_padded(std::string_view text) {
+std::optional<RleTextDecoder::Decoded> RleTextDecoder::decode_padded(std::string_view text, bool edges) {
   if (text.empty()) return Decoded{};
   if (numbers_.size() < text.size() + 2 * kRlePadding) numbers_.resize(text.size() + 2 * kRlePadding);
   uint32_t* const numbers = numbers_.data();
-  if (Decoded decoded{}; decode_rle_quickly(text, numbers, decoded)) return decoded;
+  if (Decoded decoded{}; decode_rle_quickly(text, numbers, edges, decoded)) return decoded;
 
   constexpr int kLongest = 7;  // Characters in a 32-bit difference.
   size_t count = 0;
@@ -58,7 +58,8 @@ std::optional<RleTextDecoder::Decoded> RleTextDecoder::decode_padded(std::string
     area += foreground += numbers[i];
     numbers[i] = pixel += foreground;
   }
-  return Decoded{{numbers, count & ~size_t{1}}, pixel, area};
+  const EdgeView all(numbers, count & ~size_t{1});
+  return Decoded{all, pixel, area, all.empty() ? 0 : all.front(), all.empty() ? 0 : all.back()};
 }
 
 }  // namespace boresight::detail

@@ -22,12 +22,13 @@ class RleTextDecoder {
     EdgeView edges;   ///< Valid until the next call, and only if `pixels` is the mask's size.
     uint64_t pixels;  ///< The sum of the counts.
     uint32_t area;
+    uint32_t first, end;  ///< The foreground lies within the pixels [first, end).
   };
 
   /// Empty if a character is outside the alphabet, or a number is too long or unfinished.
-  [[nodiscard]] std::optional<Decoded> decode(std::string_view text) { return decode_padded(pad(text)); }
-  /// The same, for text with kRlePadding bytes of '0' on both sides.
-  [[nodiscard]] std::optional<Decoded> decode_padded(std::string_view text);
+  [[nodiscard]] std::optional<Decoded> decode(std::string_view text) { return decode_padded(pad(text), true); }
+  /// The same, for text with kRlePadding bytes of '0' on both sides. Without `edges`, it only measures.
+  [[nodiscard]] std::optional<Decoded> decode_padded(std::string_view text, bool edges);
   /// Such a copy, valid until the next call.
   [[nodiscard]] std::string_view pad(std::string_view text);
 
@@ -38,8 +39,8 @@ class RleTextDecoder {
 
 inline constexpr size_t kRlePadding = 64;
 
-/// The vector kernel, for padded text. `edges` needs room for its size + 2 * kRlePadding. False
+/// The vector kernel, for padded text. `room` holds its size + 2 * kRlePadding. False
 /// for text that is invalid, or whose counts are too large for it: plain code judges those.
-bool decode_rle_quickly(std::string_view text, uint32_t* edges, RleTextDecoder::Decoded& out);
+bool decode_rle_quickly(std::string_view text, uint32_t* room, bool edges, RleTextDecoder::Decoded& out);
 
 }  // namespace boresight::detail

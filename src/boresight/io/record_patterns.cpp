@@ -14,8 +14,8 @@ class PatternCutter {
  public:
   using Keys = std::span<const std::string_view>;
 
-  PatternCutter(const char* record, const char* next, Keys whole_keys, Keys unread_keys)
-      : json_(record), pending_(record) {
+  PatternCutter(const char* record, const char* next, Keys whole_keys, Keys unread_keys, size_t most_steps)
+      : json_(record), most_steps_(most_steps), pending_(record) {
     json_.expect('{', "an object");
     while (json_.peek() == '"' && usable) {
       const std::string key(json_.key());
@@ -44,7 +44,7 @@ class PatternCutter {
       pending_ += step.size;
       step.hole = pending_ == json_.at ? hole : PatternStep::kNothing;
       steps.push_back(step);
-      usable = steps.size() < kMostSteps;
+      usable = steps.size() < most_steps_;
       if (pending_ == json_.at) return;
     }
   }
@@ -108,6 +108,7 @@ class PatternCutter {
   }
 
   JsonScanner json_;
+  size_t most_steps_;
   uint32_t numbers_ = 0;
   uint32_t texts_ = 0;
   const char* pending_;  // The start of the text that is in no step yet.
@@ -127,7 +128,7 @@ void RecordPatterns::learn(const char* record, const char* next,
   if (++misses_ > kFreeMisses + matches_ / 4) return steps_.clear();
   // A record such as one with an accent in a string never fits, and is not cut up each time.
   if (*next != '{' || (misses_ > kFreeMisses && misses_ % 16 != 0)) return;
-  PatternCutter cutter(record, next, whole_keys_, unread_keys_);
+  PatternCutter cutter(record, next, whole_keys_, unread_keys_, most_steps_);
   if (!cutter.usable || steps_.size() + cutter.steps.size() > kMostSteps) return;
   const std::optional<uint16_t> label = label_for(cutter.members);
   if (!label) return;

@@ -1,5 +1,6 @@
 #include "boresight/labels/stored_mask.h"
 
+#include <array>
 #include <cmath>
 
 #include "boresight/core/text.h"
@@ -61,13 +62,13 @@ StoredMask MaskCodec::store_text(std::string_view text, double height, double wi
 }
 
 StoredMask MaskCodec::store_padded_text(std::string_view text, double height, double width, Arena& arena) {
-  const auto decoded = decoder_.decode_padded(text);
+  const auto decoded = decoder_.decode_padded(text, false);
   if (!decoded) {
     fail("the mask's counts, {}, are not COCO's compressed RLE{}", quote(text.substr(0, 40)),
          text.starts_with("b'") ? "; write counts.decode(), not str(counts)" : "; encode it again");
   }
   check_run_total(decoded->pixels, height, width);
-  return measured(stored<char>(StoredMask::kText, text, arena), decoded->edges, decoded->area,
+  return measured(stored<char>(StoredMask::kText, text, arena), std::array{decoded->first, decoded->end}, decoded->area,
                   height, width);
 }
 

@@ -38,6 +38,8 @@ class Protocol {
     UnknownImages unknown_images = UnknownImages::kRefuse;
     bool takes_classless = false;
     bool area_from_masks = false;  ///< Even for detections that also have a box.
+    /// Images may be matched apart and later: that throws only past kMostPairs.
+    bool plain_boxes = false;
     uint32_t state_version = 1;    ///< Of the bytes that its ImageState writes.
   };
 

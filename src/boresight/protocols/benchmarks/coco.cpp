@@ -65,7 +65,7 @@ class CocoProtocol : public Protocol {
   [[nodiscard]] Traits traits() const override {
     return {.lanes = grid_.lanes(),
             .takes_classless = grid_.class_agnostic,
-            .area_from_masks = mask_area_};
+            .area_from_masks = mask_area_, .plain_boxes = kind_.column == ShapeColumn::kBox};
   }
 
   [[nodiscard]] Table read_truth(const std::filesystem::path& path, size_t threads) const override {
