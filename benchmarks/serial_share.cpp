@@ -24,9 +24,9 @@ double seconds_of(const auto& work) {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
-double in_loops = 0;    // Of the outermost loops that have tasks for several threads.
-double in_order = 0;    // Inside those, of the steps that must follow the file's order.
-double avoidable = 0;   // In the current task: its own loops, but for their longest tasks.
+double in_loops = 0;   // Of the outermost loops that have tasks for several threads.
+double in_order = 0;   // Inside those, of the steps that must follow the file's order.
+double avoidable = 0;  // In the current task: its own loops, but for their longest tasks.
 int depth = 0;
 
 class TimedBatch : public RecordBatch {
@@ -38,8 +38,11 @@ class TimedBatch : public RecordBatch {
     in_order += depth > 0 ? seconds : 0;
   }
   void read(JsonScanner& json) override { batch_->read(json); }
-  size_t read_alike(std::string_view& text, const char* limit) override { return batch_->read_alike(text, limit); }
+  size_t read_alike(std::string_view& text, const char* limit) override {
+    return batch_->read_alike(text, limit);
+  }
   void learn(const char* record, const char* next) override { batch_->learn(record, next); }
+  void seal() override { batch_->seal(); }
   void use() override { batch_->use(); }
   void clear() override { batch_->clear(); }
   void finish() override { batch_->finish(); }
@@ -84,11 +87,11 @@ int main(int argc, char** argv) try {
   if (argc != 4) return 2;
   boresight::defer_curves();
   double ap = 0;
-  const double total = seconds_of([&] {
-    ap = boresight::evaluate(argv[1], argv[2], {{"iou_type", argv[3]}}, 16).stats.at(0);
-  });
-  std::cout << boresight::detail::str(R"({{"ap": {}, "seconds": {}, "outside": {}, "in_order": {}, "longest": {}}})", ap, total,
-             total - in_loops, in_order, in_loops - avoidable);
+  const double total = seconds_of(
+      [&] { ap = boresight::evaluate(argv[1], argv[2], {{"iou_type", argv[3]}}, 16).stats.at(0); });
+  std::cout << boresight::detail::str(
+      R"({{"ap": {}, "seconds": {}, "outside": {}, "in_order": {}, "longest": {}}})", ap, total,
+      total - in_loops, in_order, in_loops - avoidable);
   return 0;
 } catch (const std::exception& error) {
   std::fputs(error.what(), stderr);

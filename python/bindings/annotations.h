@@ -29,13 +29,15 @@ std::variant<std::filesystem::path, Class> path_or(nb::handle source, const char
 /// Defines `add` with the arguments that Detections and Evaluator share.
 template <typename Self>
 void def_add(auto& bound, void (*take)(Self&, std::vector<detail::Table>),
- bool (*take_directly)(Self&, nb::handle, const RowArguments&) = nullptr) {
+             bool (*take_directly)(Self&, nb::handle, const RowArguments&) = nullptr) {
   bound.def(
       "add",
-      [take, take_directly](Self& self, nb::handle image_id, nb::handle boxes_xyxy, nb::handle boxes_xywh,
-             nb::handle scores, nb::handle category_ids, nb::handle masks, nb::handle keypoints,
-             nb::handle track_ids, nb::handle rotated_boxes) {
-        const RowArguments rows{boxes_xyxy, boxes_xywh, scores, category_ids, masks, keypoints, {}, {}, {}, track_ids, {}, rotated_boxes};
+      [take, take_directly](Self& self, nb::handle image_id, nb::handle boxes_xyxy,
+                            nb::handle boxes_xywh, nb::handle scores, nb::handle category_ids,
+                            nb::handle masks, nb::handle keypoints, nb::handle track_ids,
+                            nb::handle rotated_boxes) {
+        const RowArguments rows{boxes_xyxy, boxes_xywh, scores, category_ids, masks, keypoints,
+                                {},         {},         {},     track_ids,    {},    rotated_boxes};
         if (take_directly != nullptr && take_directly(self, image_id, rows)) return;
         take(self, detections_tables(image_id, rows));
       },

@@ -133,8 +133,7 @@ OwnedIds::OwnedIds(nb::handle object, const char* name) {
              !numeric && nb::hasattr(object, "tolist")) {
     *this = OwnedIds(as_builtins(object), name);
   } else {
-    integers_ = column_from<int64_t>(
-        numeric ? array : host_array(object, name), name);
+    integers_ = column_from<int64_t>(numeric ? array : host_array(object, name), name);
   }
 }
 

@@ -8,6 +8,7 @@ namespace boresight::python {
 
 /// For long arrays with an image id for each row, and each image's rows together. Otherwise, or if
 /// any row is refused, it returns false and has changed nothing.
-[[nodiscard]] bool add_in_pieces(Evaluator& evaluator, nb::handle image_id, const RowArguments& rows);
+[[nodiscard]] bool add_in_pieces(Evaluator& evaluator, nb::handle image_id,
+                                 const RowArguments& rows);
 
 }  // namespace boresight::python

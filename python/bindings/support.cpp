@@ -78,13 +78,15 @@ bool view_in_place(nb::handle object, HostArray& array) {
   // A masked array's buffer shows its masked values too.
   static const nb::handle kFilled = PyUnicode_InternFromString("filled");
   if (nb::hasattr(object, kFilled)) return false;
-  return nb::try_cast(object, array, false) && array.is_valid() && with_element_type(array, [](auto) {});
+  return nb::try_cast(object, array, false) && array.is_valid() &&
+         with_element_type(array, [](auto) {});
 }
 
 HostArray host_array(nb::handle object, const char* name) {
   HostArray array;
   if (!view_in_place(object, array) &&
-      !view_in_place(nb::module_::import_("boresight._arrays").attr("to_host")(object, name), array)) {
+      !view_in_place(nb::module_::import_("boresight._arrays").attr("to_host")(object, name),
+                     array)) {
     detail::fail("{} must be an array of real numbers", name);
   }
   return array;
@@ -97,7 +99,8 @@ std::vector<T> elements(const HostArray& array, const char* name, size_t first, 
   if (out.empty()) return out;
   with_element_type(array, [&](auto zero) {
     const int64_t skipped = first == 0 ? 0 : static_cast<int64_t>(first) * array.stride(0);
-    gather_elements(array, 0, count, static_cast<const decltype(zero)*>(array.data()) + skipped, out.data(), name);
+    gather_elements(array, 0, count, static_cast<const decltype(zero)*>(array.data()) + skipped,
+                    out.data(), name);
   });
   return out;
 }

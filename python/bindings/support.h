@@ -37,7 +37,8 @@ template <typename T>
 
 /// Those of `count` entries of the first axis.
 template <typename T>
-[[nodiscard]] std::vector<T> elements(const HostArray& array, const char* name, size_t first, size_t count);
+[[nodiscard]] std::vector<T> elements(const HostArray& array, const char* name, size_t first,
+                                      size_t count);
 
 /// "[3, 4]".
 [[nodiscard]] std::string shape_of(const HostArray& array);

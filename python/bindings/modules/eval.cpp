@@ -40,10 +40,13 @@ void bind_eval(nb::module_& module) {
         self.add(frozen);
       },
       "detections"_a);
-  def_add<Evaluator>(evaluator, [](Evaluator& self, std::vector<Table> tables) {
-    const Unlocked unlocked;
-    Evaluation::of(self).add(std::move(tables));
-  }, add_in_pieces);
+  def_add<Evaluator>(
+      evaluator,
+      [](Evaluator& self, std::vector<Table> tables) {
+        const Unlocked unlocked;
+        Evaluation::of(self).add(std::move(tables));
+      },
+      add_in_pieces);
   evaluator
       .def(
           "__init__",

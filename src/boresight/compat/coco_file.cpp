@@ -57,16 +57,22 @@ CocoFile::Text CocoFile::text() const {
 
 void CocoFile::read_truth(size_t threads) {
   Table table{.source = input_.name(), .row_noun = "annotation"};
-  Table images;  // Apart, to keep their order even if the annotations come first.
+  Table images;
   JsonFile file(input_);
   file.members([&](const std::string& key) {
     (void)file.peek();
     const uint64_t start = file.offset();
-    const auto make_batch = [&] {
-      return key == "images" ? coco_image_batch(images)
-                             : coco_annotation_batch(table, Side::kTruth, {.keypoints = true});
-    };
-    if (key == "images" || key == "annotations") {
+    if (key == "images") {
+      // If the annotations came first, the images are read apart, to keep their order.
+      Table& listed = table.images.empty() ? table : images;
+      file.records(
+          {.noun = "record", .threads = threads, .make_batch = coco_image_batches(listed)});
+      image_ids_ = listed.image_ids.ids();
+    } else if (key == "annotations") {
+      const IdIndex known = table.image_ids;
+      const auto make_batch = [&] {
+        return coco_annotation_batch(table, Side::kTruth, {.keypoints = true}, &known);
+      };
       file.records({.noun = "record", .threads = threads, .make_batch = make_batch});
     } else {
       file.skip_value();
@@ -77,9 +83,9 @@ void CocoFile::read_truth(size_t threads) {
   file.finish();
   if (!member("images") || !member("annotations") || !member("categories") ||
       count_flagged(table, kNoArea | kNoAnnotationId) > 0) {
+    image_ids_.clear();
     return;
   }
-  image_ids_ = images.image_ids.ids();
   table.append(images);
   const bool sound = has_sound_ids(table) && count_flagged(table, kLooselyRead) == 0;
   rows_ = std::make_shared<CocoRows>(std::move(table), sound);
@@ -111,7 +117,8 @@ void CocoFile::read_results(size_t threads) {
 std::shared_ptr<const CocoRows> CocoFile::rows(IouType type, size_t threads) const {
   if (!regular()) fail("{}: only Python reads this file as pycocotools does", input_.name());
   if (side_ == Side::kTruth && type == IouType::kMask)
-    return std::make_shared<CocoRows>(read_coco_truth(input_, {true, false, threads}), rows_->exact);
+    return std::make_shared<CocoRows>(read_coco_truth(input_, {true, false, threads}),
+                                      rows_->exact);
   if (!boxes_missing_ || type != IouType::kBox) return rows_;
   Table boxed = rows_->table;
   complete_detections(boxed, Table(), false, threads);

@@ -73,7 +73,8 @@ std::vector<std::string> truth_warnings(const Truth& truth, const CocoComparison
   if (options.type == IouType::kPose)
     settings = {{"iou_type", "keypoints"}, {"keypoint_sigmas", options.sigmas}};
   std::vector<std::string> warnings = choose_protocol({}).make(settings)->check(truth);
-  for (std::string& warning : explain_truth(truth, {})) warnings.push_back(std::move(warning));
+  for (std::string& warning : explain_truth(truth, {}, options.threads))
+    warnings.push_back(std::move(warning));
   return warnings;
 }
 

@@ -11,39 +11,24 @@ namespace {
 
 constexpr size_t kHugePage = size_t{2} << 20;
 
-#if defined(MADV_HUGEPAGE) && !defined(BORESIGHT_SANITIZED)
-// No lower: a virtual machine that returns idle huge pages to its host takes longer to get one back
-// than to find 512 small ones.
-const size_t kMapFrom = getenv("HP") ? kHugePage : 16 * kHugePage;
-#else
-constexpr size_t kMapFrom = SIZE_MAX;
-#endif
-
 size_t round_up(size_t value, size_t step) { return (value + step - 1) / step * step; }
 
 }  // namespace
 
 void* allocate_pages(size_t bytes) {
-  if (bytes < kMapFrom) return ::operator new(bytes);
-  const size_t size = round_up(bytes, kHugePage);
-  void* const mapped =
-      mmap(nullptr, size + kHugePage, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (mapped == MAP_FAILED) throw std::bad_alloc();
-  const size_t lead = -reinterpret_cast<uintptr_t>(mapped) % kHugePage;
-  char* const aligned = static_cast<char*>(mapped) + lead;
-  if (lead > 0) munmap(mapped, lead);
-  munmap(aligned + size, kHugePage - lead);
+  if (bytes < kHugePage) return ::operator new(bytes);
+  void* const memory = ::operator new(bytes, std::align_val_t{kHugePage});
 #ifdef MADV_HUGEPAGE
-  madvise(aligned, size, MADV_HUGEPAGE);
+  madvise(memory, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
 #endif
-  return aligned;
+  return memory;
 }
 
 void free_pages(void* memory, size_t bytes) noexcept {
-  if (bytes < kMapFrom) {
+  if (bytes < kHugePage) {
     ::operator delete(memory);
   } else {
-    munmap(memory, round_up(bytes, kHugePage));
+    ::operator delete(memory, std::align_val_t{kHugePage});
   }
 }
 
@@ -61,8 +46,7 @@ void* Arena::take(size_t bytes) {
   bytes = round_up(bytes, 8);
   while (blocks_.empty() || used_ + bytes > blocks_.back()->size()) {
     if (spare_.empty()) {
-      const size_t grown =
-          blocks_.empty() ? 4096 : std::min(blocks_.back()->size() * 4, getenv("HP") ? kHugePage : kHugePage / 2);
+      const size_t grown = blocks_.empty() ? 4096 : std::min(blocks_.back()->size() * 4, kHugePage);
       spare_.push_back(std::make_shared<Column<char>>(std::max(bytes, grown)));
       prefault(std::as_bytes(std::span(*spare_.back())));
     }

@@ -8,8 +8,8 @@ namespace boresight::detail {
 
 inline constexpr size_t kPairwiseBlock = 128;
 
-/// Equals `numpy.sum` of a contiguous array, bit for bit. `next(n)` must point to its next n values,
-/// where n is at most kPairwiseBlock.
+/// Equals `numpy.sum` of a contiguous array, bit for bit. `next(n)` must point to its next n
+/// values, where n is at most kPairwiseBlock.
 [[nodiscard]] double pairwise_sum_of(size_t count, const auto& next) {
   if (count > kPairwiseBlock) {
     const size_t half = count / 2 / 8 * 8;
@@ -33,7 +33,8 @@ inline constexpr size_t kPairwiseBlock = 128;
 
 [[nodiscard]] inline double pairwise_sum(std::span<const double> values) {
   const double* at = values.data();
-  return pairwise_sum_of(values.size(), [&](size_t count) { return std::exchange(at, at + count); });
+  return pairwise_sum_of(values.size(),
+                         [&](size_t count) { return std::exchange(at, at + count); });
 }
 
 }  // namespace boresight::detail

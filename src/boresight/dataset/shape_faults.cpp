@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 
+#include "boresight/core/parallel.h"
 #include "boresight/core/text.h"
 
 namespace boresight::detail {
@@ -30,8 +31,8 @@ bool same_object(const Table& table, size_t a, size_t b) {
 // Finds the rows that repeat an earlier one, in a flat hash table.
 class Repeats {
  public:
-  explicit Repeats(const Table& table)
-      : table_(table), slots_(std::bit_ceil(2 * table.size() + 2), kNone) {}
+  Repeats(const Table& table, size_t rows)
+      : table_(table), slots_(std::bit_ceil(2 * rows + 2), kNone) {}
 
   bool seen_before(uint32_t row) {
     uint64_t hash = uint64_t{table_.image[row]} << 32 | table_.category[row];
@@ -68,12 +69,10 @@ bool is_off_image(const Table& truth, size_t row, const Box& box) {
          y > (truth.in_fractions ? 1 : image.height);
 }
 
-}  // namespace
-
-std::vector<ShapeFault> find_shape_faults(const Table& truth) {
+std::vector<ShapeFault> faults_among(const Table& truth, std::span<const uint32_t> rows) {
   std::vector<ShapeFault> faults;
-  Repeats repeats(truth);
-  for (uint32_t row = 0; row < truth.size(); ++row) {
+  Repeats repeats(truth, rows.size());
+  for (const uint32_t row : rows) {
     if ((truth.flags[row] & (kCrowd | kIgnore | kNoBox)) != 0) continue;
     const Box box = truth.xywh(row);
     if (std::min({box.w, box.h, truth.area_of(row)}) < 0) {
@@ -86,6 +85,27 @@ std::vector<ShapeFault> find_shape_faults(const Table& truth) {
       faults.push_back({ShapeFault::kRepeated, row});
     }
   }
+  return faults;
+}
+
+}  // namespace
+
+std::vector<ShapeFault> find_shape_faults(const Table& truth, size_t threads) {
+  // Repeats are in one image, so the images are shared out.
+  const size_t parts = truth.size() < 4096 ? 1 : std::bit_floor(std::min<size_t>(threads, 8));
+  std::vector<std::vector<ShapeFault>> found(parts);
+  parallel_for(parts, threads, [&](size_t part, size_t) {
+    Column<uint32_t> rows(truth.size());
+    size_t count = 0;
+    for (uint32_t row = 0; row < truth.size(); ++row) {
+      rows[count] = row;
+      count += (truth.image[row] & (parts - 1)) == part ? 1 : 0;
+    }
+    found[part] = faults_among(truth, std::span(rows).first(count));
+  });
+  std::vector<ShapeFault> faults;
+  for (const auto& own : found) faults.insert(faults.end(), own.begin(), own.end());
+  std::ranges::sort(faults, {}, &ShapeFault::row);
   return faults;
 }
 

@@ -18,7 +18,7 @@ struct ShapeFault {
 
 /// At most one for each row, in order of row. Crowds, ignored objects and rows without a box of
 /// their own are left out. Tracked objects may leave the image.
-[[nodiscard]] std::vector<ShapeFault> find_shape_faults(const Table& truth);
+[[nodiscard]] std::vector<ShapeFault> find_shape_faults(const Table& truth, size_t threads = 1);
 
 /// What is wrong with the row, and the fix: "gt.json: annotation 2 (...): its box is empty".
 [[nodiscard]] std::string describe(const ShapeFault& fault, const Table& truth);

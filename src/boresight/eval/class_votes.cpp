@@ -18,24 +18,23 @@ ClassVotes vote_on_classes(const ImageInput& image, const Truth& truth) {
   constexpr size_t kRowsSeen = 16;
   const Table& found = image.found;
   ClassVotes votes;
-    std::span<const uint32_t> asked = image.rows.first(std::min(image.rows.size(), kRowsSeen));
-    if (asked.size() > kFewRows)
-      asked = {
-          &*std::ranges::max_element(asked, {}, [&](uint32_t row) { return found.score[row]; }), 1};
-    for (const uint32_t row : asked) {
-      const Id& id = found.category_ids[found.category[row]];
-      const uint32_t object =
-          object_under(found.xywh(row), truth.table, image.objects);
-      if (object == kNone || !id.is_integer()) continue;
-      const uint32_t category = truth.table.category[object];
-      const Id& true_id = truth.table.category_ids[category];
-      const int64_t index = truth.category_index[category];
-      ++votes.pairs;
-      votes.as_id += id == true_id ? 1 : 0;
-      votes.as_index += id.integer() == index ? 1 : 0;
-      votes.as_index1 += id.integer() == index + 1 ? 1 : 0;
-      votes.one_below += true_id.integer() > 0 && id.integer() == true_id.integer() - 1 ? 1 : 0;
-    }
+  std::span<const uint32_t> asked = image.rows.first(std::min(image.rows.size(), kRowsSeen));
+  if (asked.size() > kFewRows)
+    asked = {&*std::ranges::max_element(asked, {}, [&](uint32_t row) { return found.score[row]; }),
+             1};
+  for (const uint32_t row : asked) {
+    const Id& id = found.category_ids[found.category[row]];
+    const uint32_t object = object_under(found.xywh(row), truth.table, image.objects);
+    if (object == kNone || !id.is_integer()) continue;
+    const uint32_t category = truth.table.category[object];
+    const Id& true_id = truth.table.category_ids[category];
+    const int64_t index = truth.category_index[category];
+    ++votes.pairs;
+    votes.as_id += id == true_id ? 1 : 0;
+    votes.as_index += id.integer() == index ? 1 : 0;
+    votes.as_index1 += id.integer() == index + 1 ? 1 : 0;
+    votes.one_below += true_id.integer() > 0 && id.integer() == true_id.integer() - 1 ? 1 : 0;
+  }
   return votes;
 }
 

@@ -58,7 +58,7 @@ void Evaluation::set_truth(Table table) {
   truth_.emplace(std::move(table), settings_, threads_);
   header_.catalog = truth_->catalog;
   extend(header_.catalog.warnings, protocol_->check(*truth_));
-  extend(header_.catalog.warnings, explain_truth(*truth_, settings_));
+  extend(header_.catalog.warnings, explain_truth(*truth_, settings_, threads_));
 }
 
 const Truth& Evaluation::truth() const {
@@ -89,12 +89,6 @@ Tally Evaluation::match_table(Table& found, Shard shard, std::span<Worker> worke
   protocol_->prepare_detections(found);
   Tally tally;
   Intake intake(std::move(found), truth(), traits_, settings_, workers.size(), tally);
-  match_intake(intake, shard, workers, tally);
-  found = std::move(intake.table);
-  return tally;
-}
-
-void Evaluation::match_intake(const Intake& intake, Shard shard, std::span<Worker> workers, Tally& tally) {
   for (Worker& worker : workers) worker.votes = {};
   std::vector<uint32_t> images;
   for (uint32_t image = 0; image < intake.image_slot.size(); ++image) {
@@ -102,7 +96,8 @@ void Evaluation::match_intake(const Intake& intake, Shard shard, std::span<Worke
     if (slot != kSlotLeftOut && (slot == kNone ? 0 : slot % shard.count) == shard.index)
       images.push_back(image);
   }
-  for (size_t i = 0; i < std::min<size_t>(2, images.size()); ++i) truth_->prefetch(intake.image_slot[images[i]]);
+  for (size_t i = 0; i < std::min<size_t>(2, images.size()); ++i)
+    truth_->prefetch(intake.image_slot[images[i]]);
   std::vector<ImageMatches> matches(images.size());
   parallel_for(images.size(), workers.size(), [&](size_t i, size_t worker) {
     if (i + 1 < images.size()) truth_->prefetch_shapes(intake.image_slot[images[i + 1]]);
@@ -113,9 +108,19 @@ void Evaluation::match_intake(const Intake& intake, Shard shard, std::span<Worke
     tally.images.emplace_hint(tally.images.end(), intake.table.image_ids[images[i]],
                               std::move(matches[i]));
   for (const Worker& worker : workers) tally.class_votes += worker.votes;
+  found = std::move(intake.table);
+  return tally;
+}
+
+// False may also mean that only a search can tell.
+bool Evaluation::has_every_image(const Tally& tally) const {
+  return truth_ && map_protocol() == nullptr &&
+         traits_.unknown_images != Protocol::UnknownImages::kScore &&
+         tally.images.size() == catalog().images.size();
 }
 
 void Evaluation::cover(Shard shard, Tally& tally) {
+  if (has_every_image(tally)) return;
   const Intake nothing(Table(), truth(), traits_, settings_, 1, tally);
   auto added = tally.images.begin();
   for (size_t slot = shard.index; slot < catalog().images.size(); slot += shard.count) {
@@ -146,7 +151,11 @@ void Evaluation::add_file(const std::filesystem::path& results, Shard shard) {
   if (map_protocol() != nullptr) return add_map_files(results, shard);
   const std::scoped_lock lock(mutex_);
   refuse_archive(results);
-  std::optional<Tally> tally = match_stream([&](const Take& take) { return protocol_->stream_detections(results, truth(), threads_, take); }, shard);
+  std::optional<Tally> tally = match_stream(
+      [&](const Take& take) {
+        return protocol_->stream_detections(results, truth(), threads_, take);
+      },
+      shard);
   // A piece cannot number its records. Read whole, the file gives the real error.
   if (!tally) return add(protocol_->read_detections(results, truth(), threads_), shard);
   cover(shard, *tally);
@@ -164,6 +173,7 @@ void Evaluation::reset() {
 
 std::vector<uint32_t> Evaluation::absent_slots() {
   std::vector<uint32_t> absent;
+  if (has_every_image(tally_)) return absent;
   std::optional<Intake> nothing;
   auto added = tally_.images.begin();
   for (uint32_t slot = 0; slot < catalog().images.size(); ++slot) {

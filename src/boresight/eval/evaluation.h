@@ -35,8 +35,8 @@ class Evaluation {
   void add(Table found, std::optional<Shard> shard = {});
   /// All of the tables, or if one is refused, none.
   void add(std::vector<Table> tables);
-  /// Tables of whole images, which `make` is asked for on all threads. False, with nothing added, if
-  /// the protocol needs them as one table, if two have the same image, or if one is refused.
+  /// Tables of whole images, which `make` is asked for on all threads. False, with nothing added,
+  /// if the protocol needs them as one table, if two have the same image, or if one is refused.
   [[nodiscard]] bool add_pieces(size_t count, const std::function<Table(size_t)>& make);
   void add_file(const std::filesystem::path& results, Shard shard = {});
   /// An id for each. All of them, or if one is refused, none.
@@ -72,18 +72,12 @@ class Evaluation {
     Arena arena;
     ClassVotes votes;  // Since they were last moved to a tally.
   };
-  // A table that has been checked, and is matched later, beside others.
-  struct Queued {
-    Tally tally;
-    std::optional<Intake> intake;
-  };
   using Take = std::function<void(Table&)>;
 
   Evaluation(const ProtocolSpec& spec, const Settings& settings, int threads);
   void set_truth(Table table);
   /// The table's images that are in the shard. `found` comes back completed.
   [[nodiscard]] Tally match_table(Table& found, Shard shard, std::span<Worker> workers);
-  void match_intake(const Intake& intake, Shard shard, std::span<Worker> workers, Tally& tally);
   /// Gives the shard's other images no detections.
   void cover(Shard shard, Tally& tally);
   /// `image` is one of the intake's, or kNone for no detections.
@@ -95,10 +89,13 @@ class Evaluation {
 
   // Small tables on all threads, in many_tables.cpp.
   /// `stream` hands pieces to its argument. Empty if it returns false, or a piece is refused.
-  [[nodiscard]] std::optional<Tally> match_stream(const std::function<bool(const Take&)>& stream, Shard shard);
-  /// False, with the tables untouched, if they must be matched at once.
-  [[nodiscard]] bool enqueue(std::span<Table> tables);
+  [[nodiscard]] std::optional<Tally> match_stream(const std::function<bool(const Take&)>& stream,
+                                                  Shard shard);
+  /// False, with nothing added, if they must be matched at once.
+  [[nodiscard]] bool enqueue(std::span<const Table> tables);
+  [[nodiscard]] bool can_wait(const Table& table) const;
   void match_queue();
+  [[nodiscard]] bool has_every_image(const Tally& tally) const;
 
   // For label maps, in map_evaluation.cpp.
   void expect_true_arrays();
@@ -118,7 +115,8 @@ class Evaluation {
   Tally tally_;
   std::map<uint32_t, ImageMatches> blanks_;
   std::vector<Worker> workers_;
-  std::vector<Queued> queue_;
+  Table queue_;  // Images that were added and cannot be refused, to be matched together.
+  Table dequeued_;
 };
 
 }  // namespace boresight::detail

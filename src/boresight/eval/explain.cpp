@@ -128,9 +128,9 @@ std::vector<std::string> explain_boxes(const Summary& summary, bool scored_nothi
 }
 
 // One warning for each kind of fault among the objects that are scored.
-std::vector<std::string> explain_shape_faults(const Truth& truth) {
+std::vector<std::string> explain_shape_faults(const Truth& truth, size_t threads) {
   const Table& table = truth.table;
-  std::vector<ShapeFault> faults = find_shape_faults(table);
+  std::vector<ShapeFault> faults = find_shape_faults(table, threads);
   // WIDER FACE's own files have empty boxes, and its subsets say which faces count.
   std::erase_if(faults, [&](const ShapeFault& fault) {
     return truth.image_slot[table.image[fault.row]] == kNone ||
@@ -180,10 +180,13 @@ Profile total_profile(std::span<const ImageMatches* const> images) {
   return total;
 }
 
-std::vector<std::string> explain_truth(const Truth& truth, const Settings& settings) {
+std::vector<std::string> explain_truth(const Truth& truth, const Settings& settings,
+                                       size_t threads) {
   const Table& table = truth.table;
   Profile total;
-  for (size_t slot = 0; slot < truth.catalog.images.size(); ++slot)
+  // One box that is unlike corners settles it.
+  for (size_t slot = 0; slot < truth.catalog.images.size() && total.like_corners == total.boxes;
+       ++slot)
     profile_boxes(table, truth.objects[slot], truth.image(slot), total);
   if (looks_like_corners(total)) {
     return {
@@ -191,7 +194,7 @@ std::vector<std::string> explain_truth(const Truth& truth, const Settings& setti
             "belongs. If so, convert them.",
             table.source, counted(total.boxes, "box", "boxes"))};
   }
-  std::vector<std::string> warnings = explain_shape_faults(truth);
+  std::vector<std::string> warnings = explain_shape_faults(truth, threads);
   const ShapeColumn compared = shape_kind(settings).column;
   if (compared != ShapeColumn::kBox && table.in_fractions) {
     fail(

@@ -11,7 +11,8 @@ void profile_detections(const ImageInput& image, Profile& profile);
 
 [[nodiscard]] Profile total_profile(std::span<const ImageMatches* const> images);
 
-[[nodiscard]] std::vector<std::string> explain_truth(const Truth& truth, const Settings& settings);
+[[nodiscard]] std::vector<std::string> explain_truth(const Truth& truth, const Settings& settings,
+                                                     size_t threads);
 
 /// Warnings about the detections, and the likely cause if `headline` is 0 or undefined.
 [[nodiscard]] std::vector<std::string> explain(const Summary& summary, const Tally& tally,

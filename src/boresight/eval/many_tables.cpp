@@ -1,11 +1,28 @@
 // The part of an Evaluation that keeps all threads busy with tables too small to share out.
+#include <numeric>
+
 #include "boresight/core/parallel.h"
+#include "boresight/core/setting_spec.h"
 #include "boresight/eval/evaluation.h"
 #include "boresight/shapes/local_similarity.h"
 
 namespace boresight::detail {
+namespace {
 
-std::optional<Tally> Evaluation::match_stream(const std::function<bool(const Take&)>& stream, Shard shard) {
+// As from arrays of boxes, scores and categories.
+bool is_plain(const Table& table) {
+  return table.origin.empty() && !table.unaligned && !table.boxes_from_centres &&
+         table.warnings.empty() && table.notes.empty() && table.area.empty() &&
+         table.mask.empty() && table.keypoints.empty() && table.quad.empty() &&
+         table.images[0].file_name.empty() &&
+         std::ranges::none_of(table.categories, &CategoryInfo::listed) &&
+         std::reduce(table.flags.begin(), table.flags.end(), 0, std::bit_or()) == 0;
+}
+
+}  // namespace
+
+std::optional<Tally> Evaluation::match_stream(const std::function<bool(const Take&)>& stream,
+                                              Shard shard) {
   // A piece is matched on the thread that brings it, by whichever worker is free.
   std::vector<std::vector<Tally>> tallies(threads_);
   std::vector<std::mutex> busy(threads_);
@@ -21,7 +38,8 @@ std::optional<Tally> Evaluation::match_stream(const std::function<bool(const Tak
   } catch (const InvalidInput&) {
     return std::nullopt;
   }
-  for (auto& own : std::span(tallies).subspan(1)) std::ranges::move(own, std::back_inserter(tallies[0]));
+  for (auto& own : std::span(tallies).subspan(1))
+    std::ranges::move(own, std::back_inserter(tallies[0]));
   Tally all;
   all.absorb(std::move(tallies[0]));
   return all;
@@ -51,43 +69,49 @@ bool Evaluation::add_pieces(size_t count, const std::function<Table(size_t)>& ma
   return tally.has_value();
 }
 
-bool Evaluation::enqueue(std::span<Table> tables) {
-  constexpr size_t kMostRows = 1024;
-  const auto can_wait = [&](const Table& table) {
-    return table.size() <= kMostRows && table.size() * truth().most_objects <= kMostPairs &&
-           table.images.size() <= 1 && table.mask.empty() && table.keypoints.empty();
+// Whether it is one image's plain boxes, with nothing that an Intake could refuse or remark on.
+bool Evaluation::can_wait(const Table& table) const {
+  if (!traits_.plain_boxes || table.images.size() != 1 ||
+      table.size() * truth().most_objects > kMostPairs || setting<bool>(settings_, "normalised") ||
+      !is_plain(table))
+    return false;
+  const Table& known = truth().table;
+  const uint32_t image = known.image_ids.find(table.image_ids[0]);
+  const auto is_known = [&](const Id& id) {
+    return id != kClassless && truth().result_classes.find(known, id) != kNone;
   };
-  if (!traits_.plain_boxes || !std::ranges::all_of(tables, can_wait)) return false;
-  if (queue_.size() >= std::max<size_t>(128, 16 * threads_)) match_queue();
-  const size_t before = queue_.size();
-  try {
-    for (Table& table : tables) {
-      protocol_->prepare_detections(table);
-      Queued& queued = queue_.emplace_back();
-      queued.intake.emplace(std::move(table), truth(), traits_, settings_, 1, queued.tally);
-    }
-  } catch (...) {
-    queue_.resize(before);
-    throw;
+  return image != kNone && known.images[image].listed &&
+         std::ranges::all_of(table.category_ids.ids(), is_known);
+}
+
+bool Evaluation::enqueue(std::span<const Table> tables) {
+  if (tables.empty()) return false;
+  IdIndex ids;
+  bool fits = queue_.size() < std::max<size_t>(8, threads_) * 2048;
+  std::optional<bool> corners;
+  for (const Table& table : tables) {
+    if (!can_wait(table)) return false;
+    if (table.size() > 0 &&
+        std::exchange(corners, table.boxes_are_corners) == !table.boxes_are_corners)
+      return false;
+    if (const size_t before = ids.size();
+        tables.size() > 1 && ids.intern(table.image_ids[0]) != before)
+      return false;
+    fits = fits && queue_.image_ids.find(table.image_ids[0]) == kNone;
   }
+  if (!fits || corners == !queue_.boxes_are_corners) match_queue();
+  queue_.boxes_are_corners = corners.value_or(queue_.boxes_are_corners);
+  for (const Table& table : tables) queue_.append(table);
   return true;
 }
 
-// After an interrupt, the next call goes on with the tables that are left.
 void Evaluation::match_queue() {
-  constexpr size_t kTogether = 8;
-  if (queue_.empty()) return;
-  parallel_for((queue_.size() - 1) / kTogether + 1, threads_, [&](size_t task, size_t worker) {
-    const auto own = std::span(queue_).subspan(task * kTogether, std::min(kTogether, queue_.size() - task * kTogether));
-    for (const auto& [tally, intake] : own) {
-      if (intake && !intake->image_slot.empty()) truth_->prefetch(intake->image_slot[0]);
-    }
-    for (auto& [tally, intake] : own) {
-      if (intake) match_intake(*intake, {}, {&workers_[worker], 1}, tally);
-      intake.reset();
-    }
-  });
-  for (Queued& queued : queue_) tally_.absorb(std::move(queued.tally));
+  if (queue_.images.empty()) return;
+  // On a copy, so that an interrupt loses nothing.
+  dequeued_.clear();
+  dequeued_.boxes_are_corners = queue_.boxes_are_corners;
+  dequeued_.append(queue_);
+  tally_.absorb(match_table(dequeued_, {}, workers_));
   queue_.clear();
 }
 

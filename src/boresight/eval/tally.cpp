@@ -9,15 +9,17 @@ namespace boresight::detail {
 namespace {
 
 std::strong_ordering compare_matches(const ImageMatches& a, const ImageMatches& b) {
-  if (a.profile.detections != b.profile.detections) return a.profile.detections <=> b.profile.detections;
+  if (a.profile.detections != b.profile.detections)
+    return a.profile.detections <=> b.profile.detections;
   const auto key = [](const ImageMatches& m) {
-    return std::tuple(bytes_of(m.detections), bytes_of(m.objects),
-                      state_bytes(m.state.get()), bytes_of<Profile>({&m.profile, 1}));
+    return std::tuple(bytes_of(m.detections), bytes_of(m.objects), state_bytes(m.state.get()),
+                      bytes_of<Profile>({&m.profile, 1}));
   };
   return key(a) <=> key(b);
 }
 
-void settle_repeat(std::pair<const Id, ImageMatches>& kept, const ImageMatches& other, std::set<Id>& conflicts) {
+void settle_repeat(std::pair<const Id, ImageMatches>& kept, const ImageMatches& other,
+                   std::set<Id>& conflicts) {
   const auto order = compare_matches(other, kept.second);
   if (order != 0 && other.profile.detections > 0 && kept.second.profile.detections > 0)
     conflicts.insert(kept.first);
@@ -51,7 +53,8 @@ void Tally::absorb(std::vector<Tally> others) {
 void Tally::absorb(Tally&& other) {
   if (images.empty()) images.swap(other.images);
   images.merge(other.images);
-  for (const auto& [id, matches] : other.images) settle_repeat(*images.find(id), matches, conflicts);
+  for (const auto& [id, matches] : other.images)
+    settle_repeat(*images.find(id), matches, conflicts);
   conflicts.merge(other.conflicts);
   skipped.merge(other.skipped);
   unknown_categories.merge(other.unknown_categories);

@@ -27,11 +27,14 @@ char first_character(JsonFile& file, const Input& input) {
 // Reads an object's three lists, in any order. Returns the names of those that it has.
 std::set<std::string> read_lists(JsonFile& file, Table& table, Side side,
                                  const CocoReading& reading) {
+  IdIndex known;
   const std::pair<std::string, RecordList> lists[] = {
-      {"images", record_list("image", reading, [&] { return coco_image_batch(table); })},
+      {"images", record_list("image", reading, coco_image_batches(table))},
       {"categories", record_list("category", reading, [&] { return coco_category_batch(table); })},
-      {"annotations", record_list("annotation", reading,
-                                  [&] { return coco_annotation_batch(table, side, reading); })}};
+      {"annotations", record_list("annotation", reading, [&] {
+         return coco_annotation_batch(table, side, reading,
+                                      side == Side::kTruth ? &known : nullptr);
+       })}};
   std::set<std::string> found;
   table.row_noun = "annotation";
   file.members([&](const std::string& key) {
@@ -42,6 +45,7 @@ std::set<std::string> read_lists(JsonFile& file, Table& table, Side side,
       fail("{}: byte {}: \"{}\" appears twice; join the two lists", table.source, file.offset(),
            key);
     }
+    if (key == "annotations") known = table.image_ids;
     file.records(list->second);
   });
   file.finish();

@@ -7,12 +7,13 @@
 
 namespace boresight::detail {
 
-CocoPatterns::CocoPatterns(Side side, const CocoReading& reading)
+CocoPatterns::CocoPatterns(Side side, const CocoReading& reading, const IdIndex* known)
     : truth_(side == Side::kTruth),
       reading_(reading),
+      known_(known),
       patterns_({"image_id", "category_id", truth_ ? "id" : ""}, {"segmentation"},
- // An annotation with more values is a crowd, whose counts no other repeats.
- truth_ ? 96 : 1024) {}
+                // An annotation with more values is a crowd, whose counts no other repeats.
+                truth_ ? 96 : 1024) {}
 
 // Returns the records before the first bad mask, which is left to the general reader to report.
 std::span<const MatchedRecord> CocoPatterns::add_shapes(std::span<const MatchedRecord> records,
@@ -37,7 +38,8 @@ std::span<const MatchedRecord> CocoPatterns::add_shapes(std::span<const MatchedR
   return records;
 }
 
-size_t CocoPatterns::read(std::string_view& text, const char* limit, Table& rows, MaskCodec& codec) {
+size_t CocoPatterns::read(std::string_view& text, const char* limit, Table& rows,
+                          MaskCodec& codec) {
   std::span<const MatchedRecord> records = patterns_.match(text, limit);
   if (any_shapes_) records = add_shapes(records, rows, codec);
   if (records.empty()) return 0;
@@ -55,8 +57,10 @@ size_t CocoPatterns::read(std::string_view& text, const char* limit, Table& rows
     const double* const numbers = records[i].numbers;
     const Places& at = places_[records[i].label];
     const auto whole = [&](uint32_t place) { return static_cast<int64_t>(numbers[place]); };
-    images[i] = at.image != kNone ? rows.intern_image(whole(at.image))
-                                  : rows.intern_image(Id(std::string(records[i].texts[at.image_text])));
+    images[i] =
+        at.image != kNone
+            ? number_of_image(whole(at.image), known_, rows)
+            : number_of_image(Id(std::string(records[i].texts[at.image_text])), known_, rows);
     if (at.file_name != kNone && rows.images[images[i]].file_name.empty())
       rows.images[images[i]].file_name = records[i].texts[at.file_name];
     categories[i] = rows.intern_category(whole(at.category));
@@ -77,17 +81,19 @@ size_t CocoPatterns::read(std::string_view& text, const char* limit, Table& rows
 }
 
 void CocoPatterns::learn(const char* record, const char* next) {
-  patterns_.learn(record, next, [&](const RecordPatterns::Members& members) -> std::optional<uint16_t> {
-    const std::optional<Places> places = places_of(members);
-    if (!places) return std::nullopt;
-    any_shapes_ |= places->mask_text != kNone || places->pose != kNone;
-    const size_t label = std::ranges::find(places_, *places) - places_.begin();
-    if (label == places_.size()) places_.push_back(*places);
-    return label;
-  });
+  patterns_.learn(record, next,
+                  [&](const RecordPatterns::Members& members) -> std::optional<uint16_t> {
+                    const std::optional<Places> places = places_of(members);
+                    if (!places) return std::nullopt;
+                    any_shapes_ |= places->mask_text != kNone || places->pose != kNone;
+                    const size_t label = std::ranges::find(places_, *places) - places_.begin();
+                    if (label == places_.size()) places_.push_back(*places);
+                    return label;
+                  });
 }
 
-std::optional<CocoPatterns::Places> CocoPatterns::places_of(const RecordPatterns::Members& members) const {
+std::optional<CocoPatterns::Places> CocoPatterns::places_of(
+    const RecordPatterns::Members& members) const {
   Places at;
   for (const auto& [key, member] : members) {
     if (!place(key, member, !members.contains("bbox"), at)) return std::nullopt;
@@ -109,7 +115,8 @@ bool CocoPatterns::place(std::string_view key, const RecordPatterns::Member& mem
   if (key == "bbox") return is("[0,0,0,0]", at.box);
   if (key == "segmentation" && (reading_.masks || boxless)) {
     at.mask_text = member.text;
-    return is(R"({"size":[0,0],"counts":""})", at.mask_size) || is(R"({"counts":"","size":[0,0]})", at.mask_size);
+    return is(R"({"size":[0,0],"counts":""})", at.mask_size) ||
+           is(R"({"counts":"","size":[0,0]})", at.mask_size);
   }
   if (key == "keypoints" && (reading_.keypoints || boxless)) {
     // The general reader has seen that a list here holds only numbers, in threes.

@@ -69,9 +69,26 @@ Quad read_quad(JsonScanner& json, bool corners, Column<double>& numbers) {
   return quad;
 }
 
-class ImageBatch : public TableBatch {
+// Images are large, so they are moved to the table once, when their number is known.
+class ImageBatch : public RecordBatch {
  public:
-  using TableBatch::TableBatch;
+  using Images = std::vector<std::pair<Id, ImageInfo>>;
+
+  ImageBatch(Table& table, std::shared_ptr<std::vector<Images>> committed)
+      : table_(table), committed_(std::move(committed)) {}
+
+  void commit(double /*share*/) override { committed_->push_back(std::exchange(images_, {})); }
+  void clear() override { images_.clear(); }
+  void finish() override {
+    size_t count = table_.images.size();
+    for (const Images& images : *committed_) count += images.size();
+    table_.images.reserve(count);
+    table_.image_ids.reserve(count);
+    prefault(std::as_bytes(std::span(table_.images.data(), count)));
+    for (Images& images : std::exchange(*committed_, {})) {
+      for (auto& [id, image] : images) table_.list_image(id) = std::move(image);
+    }
+  }
 
   void read(JsonScanner& json) override {
     std::optional<Id> id;
@@ -81,7 +98,8 @@ class ImageBatch : public TableBatch {
     };
     json.members(layout_, [&](int key) {
       if (json.take("null")) return;
-      if (int64_t integer = 0; key == 0) id = json.take_small_integer(integer) ? integer : json.id("id");
+      if (int64_t integer = 0; key == 0)
+        id = json.take_small_integer(integer) ? integer : json.id("id");
       if (key == 1) image.width = side(json, "width");
       if (key == 2) image.height = side(json, "height");
       if (key == 3) image.file_name = loose_text(json);
@@ -94,7 +112,7 @@ class ImageBatch : public TableBatch {
     });
     if (image.video.empty()) image.time.reset();
     if (!id) fail("there is no \"id\"; every image needs one");
-    rows_.list_image(*id) = std::move(image);
+    images_.emplace_back(std::move(*id), std::move(image));
   }
 
  private:
@@ -104,6 +122,9 @@ class ImageBatch : public TableBatch {
     return value > 0 ? static_cast<uint32_t>(value) : 0;
   }
 
+  Table& table_;
+  std::shared_ptr<std::vector<Images>> committed_;
+  Images images_;
   ObjectLayout layout_{{"id", "width", "height", "file_name", "neg_category_ids",
                         "not_exhaustive_category_ids", "video", "frame", "crowdIndex", "time"}};
 };
@@ -134,8 +155,15 @@ class CategoryBatch : public TableBatch {
 
 class AnnotationBatch : public TableBatch {
  public:
-  AnnotationBatch(Table& table, Side side, const CocoReading& reading)
-      : TableBatch(table), truth_(side == Side::kTruth), reading_(reading), patterns_(side, reading), layout_(keys(truth_)) {}
+  AnnotationBatch(Table& table, Side side, const CocoReading& reading, const IdIndex* known)
+      : TableBatch(table),
+        truth_(side == Side::kTruth),
+        reading_(reading),
+        known_(known),
+        patterns_(side, reading, known),
+        layout_(keys(truth_)) {
+    known_images_ = known == nullptr ? 0 : known->size();
+  }
 
   size_t read_alike(std::string_view& text, const char* limit) override {
     return patterns_.read(text, limit, rows_, codec_);
@@ -218,8 +246,9 @@ class AnnotationBatch : public TableBatch {
     int64_t integer = 0;
     switch (key) {
       case kImage:
-        record.image = json.take_small_integer(integer) ? rows_.intern_image(integer)
-                                                        : rows_.intern_image(json.id("image_id"));
+        record.image = json.take_small_integer(integer)
+                           ? number_of_image(integer, known_, rows_)
+                           : number_of_image(json.id("image_id"), known_, rows_);
         return;
       case kCategory:
         record.category = json.take_small_integer(integer)
@@ -304,10 +333,10 @@ class AnnotationBatch : public TableBatch {
       json.at = end;
       return text;
     };
-    ImageInfo& image = rows_.images[record.image];
-    if (record.has(kFileName) && image.file_name.empty())
-      image.file_name = text_at(record.file_name);
-    if (record.has(kVideo) && record.has(kFrame) && image.video.empty()) {
+    if (record.has(kFileName) && rows_.images[record.image].file_name.empty())
+      rows_.images[record.image].file_name = text_at(record.file_name);
+    if (record.has(kVideo) && record.has(kFrame) && rows_.images[record.image].video.empty()) {
+      ImageInfo& image = rows_.images[record.image];
       image.video = text_at(record.video);
       image.frame = record.frame;
       if (record.has(kTime)) image.time = record.time;
@@ -455,6 +484,7 @@ class AnnotationBatch : public TableBatch {
 
   const bool truth_;
   const CocoReading reading_;
+  const IdIndex* known_;
   CocoPatterns patterns_;
   ObjectLayout layout_;
   ObjectLayout rle_layout_{{"size", "counts"}};
@@ -468,13 +498,15 @@ class AnnotationBatch : public TableBatch {
 
 void TableBatch::commit(double share) {
   const bool first = table_.size() == 0;
-  table_.append(rows_);
+  table_.append(rows_, known_images_);
   // Room that is never written costs nothing, and growing would copy.
   if (first) table_.reserve(static_cast<size_t>(1.25 * static_cast<double>(rows_.size()) / share));
 }
 
-std::unique_ptr<RecordBatch> coco_image_batch(Table& table) {
-  return std::make_unique<ImageBatch>(table);
+std::function<std::unique_ptr<RecordBatch>()> coco_image_batches(Table& table) {
+  return [&table, committed = std::make_shared<std::vector<ImageBatch::Images>>()] {
+    return std::make_unique<ImageBatch>(table, committed);
+  };
 }
 
 std::unique_ptr<RecordBatch> coco_category_batch(Table& table) {
@@ -482,8 +514,9 @@ std::unique_ptr<RecordBatch> coco_category_batch(Table& table) {
 }
 
 std::unique_ptr<TableBatch> coco_annotation_batch(Table& table, Side side,
-                                                   const CocoReading& reading) {
-  return std::make_unique<AnnotationBatch>(table, side, reading);
+                                                  const CocoReading& reading,
+                                                  const IdIndex* known) {
+  return std::make_unique<AnnotationBatch>(table, side, reading, known);
 }
 
 }  // namespace boresight::detail

@@ -23,11 +23,14 @@ class TableBatch : public RecordBatch {
  protected:
   Table& table_;
   Table rows_;
+  size_t known_images_ = 0;  // As for Table::append.
 };
 
-[[nodiscard]] std::unique_ptr<RecordBatch> coco_image_batch(Table& table);
+[[nodiscard]] std::function<std::unique_ptr<RecordBatch>()> coco_image_batches(Table& table);
 [[nodiscard]] std::unique_ptr<RecordBatch> coco_category_batch(Table& table);
+/// `known` may be a copy of the table's image ids, for ground truth. That makes commits quicker.
 [[nodiscard]] std::unique_ptr<TableBatch> coco_annotation_batch(Table& table, Side side,
-                                                                 const CocoReading& reading);
+                                                                const CocoReading& reading,
+                                                                const IdIndex* known = nullptr);
 
 }  // namespace boresight::detail

@@ -25,7 +25,7 @@ struct Stream {
     if (piece.size() == 0) return;
     const auto alike = [&](uint8_t flags) { return flags == piece.flags[0]; };
     if (kind_of(piece) != kind || (piece.flags[0] & kNoScore) != 0 ||
-        !std::ranges::all_of(piece.flags, alike) || !std::ranges::is_sorted(piece.image))
+        !std::ranges::all_of(piece.flags, alike))
       throw MustReadWhole();
     take(piece);
   }
@@ -40,32 +40,42 @@ class StreamBatch : public RecordBatch {
         rows_(records_->rows()) {}
 
   void read(JsonScanner& json) override { records_->read(json); }
-  size_t read_alike(std::string_view& text, const char* limit) override { return records_->read_alike(text, limit); }
+  size_t read_alike(std::string_view& text, const char* limit) override {
+    return records_->read_alike(text, limit);
+  }
   void learn(const char* record, const char* next) override { records_->learn(record, next); }
   void clear() override {
     rows_.clear();
     rows_.arena.recycle();
   }
 
+  void seal() override {
+    if (rows_.size() == 0) return;
+    kind_ = kind_of(rows_);
+    in_order_ = std::ranges::is_sorted(rows_.image);
+    last_ = rows_.split_off(in_order_ ? std::ranges::lower_bound(rows_.image, rows_.image.back()) -
+                                            rows_.image.begin()
+                                      : rows_.size());
+  }
+
   // Takes over the open image, and leaves its own last one open.
   void commit(double /*share*/) override {
-    if (rows_.size() == 0) return;
+    if (rows_.images.empty()) return;
+    if (!in_order_) throw MustReadWhole();
     Table& open = stream_.open;
-    if (!stream_.kind) stream_.kind = kind_of(rows_);
+    if (!stream_.kind) stream_.kind = kind_;
     const bool goes_on = open.size() > 0 && open.image_ids[0] == rows_.image_ids[0];
     for (size_t image = goes_on ? 1 : 0; image < rows_.images.size(); ++image) {
       const size_t before = stream_.seen.size();
       if (stream_.seen.intern(rows_.image_ids[image]) != before) throw MustReadWhole();
     }
-    if (rows_.image.back() + 1 != rows_.images.size()) throw MustReadWhole();
-    if (goes_on && rows_.images.size() == 1) {
-      open.append(rows_);
-      open.arena.absorb(std::move(rows_.arena));
-      return rows_.clear();
+    if (goes_on && rows_.size() == 0) {
+      open.append(last_);
+      open.arena.absorb(std::move(last_.arena));
+    } else {
+      std::swap(opened_, open);
+      std::swap(open, last_);
     }
-    size_t end = rows_.size();
-    while (end > 0 && rows_.image[end - 1] == rows_.image.back()) --end;
-    opened_ = std::exchange(open, rows_.split_off(end));
   }
 
   void use() override {
@@ -80,7 +90,10 @@ class StreamBatch : public RecordBatch {
 
  private:
   Stream& stream_;
-  Table opened_;
+  std::pair<uint8_t, bool> kind_;
+  bool in_order_ = true;
+  Table opened_;  // The image that was open before this stretch,
+  Table last_;    // and the one that it leaves open.
   Table piece_;
   std::unique_ptr<TableBatch> records_;
   Table& rows_;

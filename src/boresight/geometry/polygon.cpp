@@ -85,7 +85,8 @@ void Rasterizer::trace(std::span<const double> ring, Edges& edges) {
 inline void Rasterizer::cross(Point from, Point to, uint32_t* edges) {
   const uint32_t first = std::min(from.column, to.column);
   const uint32_t end = std::max(from.column, to.column);
-  const auto add = [edges, places = places_.data(), left = left_, height = height_](uint32_t column, int y) {
+  const auto add = [edges, places = places_.data(), left = left_, height = height_](uint32_t column,
+                                                                                    int y) {
     const uint32_t row = std::min((static_cast<uint32_t>(std::max(y, 0)) + 2) / 5, height);
     edges[places[column - left]++] = column * height + row;
   };

@@ -16,15 +16,18 @@ std::string encode_rle_text(std::span<const uint32_t> counts) {
 }
 
 std::string_view RleTextDecoder::pad(std::string_view text) {
-  if (padded_.size() < text.size() + 2 * kRlePadding) padded_.resize(text.size() + 2 * kRlePadding, '0');
+  if (padded_.size() < text.size() + 2 * kRlePadding)
+    padded_.resize(text.size() + 2 * kRlePadding, '0');
   char* const start = padded_.data() + kRlePadding;
   std::fill_n(std::copy(text.begin(), text.end(), start), kRlePadding, '0');
   return {start, text.size()};
 }
 
-std::optional<RleTextDecoder::Decoded> RleTextDecoder::decode_padded(std::string_view text, bool edges) {
+std::optional<RleTextDecoder::Decoded> RleTextDecoder::decode_padded(std::string_view text,
+                                                                     bool edges) {
   if (text.empty()) return Decoded{};
-  if (numbers_.size() < text.size() + 2 * kRlePadding) numbers_.resize(text.size() + 2 * kRlePadding);
+  if (numbers_.size() < text.size() + 2 * kRlePadding)
+    numbers_.resize(text.size() + 2 * kRlePadding);
   uint32_t* const numbers = numbers_.data();
   if (Decoded decoded{}; decode_rle_quickly(text, numbers, edges, decoded)) return decoded;
 

@@ -26,8 +26,11 @@ class RleTextDecoder {
   };
 
   /// Empty if a character is outside the alphabet, or a number is too long or unfinished.
-  [[nodiscard]] std::optional<Decoded> decode(std::string_view text) { return decode_padded(pad(text), true); }
-  /// The same, for text with kRlePadding bytes of '0' on both sides. Without `edges`, it only measures.
+  [[nodiscard]] std::optional<Decoded> decode(std::string_view text) {
+    return decode_padded(pad(text), true);
+  }
+  /// The same, for text with kRlePadding bytes of '0' on both sides. Without `edges`, it only
+  /// measures.
   [[nodiscard]] std::optional<Decoded> decode_padded(std::string_view text, bool edges);
   /// Such a copy, valid until the next call.
   [[nodiscard]] std::string_view pad(std::string_view text);
@@ -41,6 +44,7 @@ inline constexpr size_t kRlePadding = 64;
 
 /// The vector kernel, for padded text. `room` holds its size + 2 * kRlePadding. False
 /// for text that is invalid, or whose counts are too large for it: plain code judges those.
-bool decode_rle_quickly(std::string_view text, uint32_t* room, bool edges, RleTextDecoder::Decoded& out);
+bool decode_rle_quickly(std::string_view text, uint32_t* room, bool edges,
+                        RleTextDecoder::Decoded& out);
 
 }  // namespace boresight::detail

@@ -39,7 +39,8 @@ struct Unpacker {
       value = hn::IfThenElse(going, hn::OrAnd(hn::ShiftLeft<5>(value), before, data_bits), value);
     }
     const auto strange = hn::Ne(hn::And(last, hn::Set(d, -64)), hn::Zero(d));
-    if (!hn::AllFalse(d, hn::Or(strange, hn::MaskedGt(going, load(kBits / 5), data_bits)))) return false;
+    if (!hn::AllFalse(d, hn::Or(strange, hn::MaskedGt(going, load(kBits / 5), data_bits))))
+      return false;
     // Not CompressStore, which on Zen 4 takes a hundred cycles.
     const auto numbers = hn::Compress(value, ends);
     if constexpr (kBits == 32) {
@@ -63,7 +64,8 @@ HWY_INLINE size_t unpack_numbers(const uint8_t* text, size_t size, int32_t* out)
     if (!unpacker.take(kLanes)) return 0;
     while (unpacker.at + hn::Lanes(shorts) < end && unpacker.take(shorts)) continue;
   }
-  return end[-1] < '0' + 32 ? (unpacker.out - out) - (unpacker.at - end) : 0;  // Less the padding's.
+  return end[-1] < '0' + 32 ? (unpacker.out - out) - (unpacker.at - end)
+                            : 0;  // Less the padding's.
 }
 
 // Each lane plus those `kStep`, 2 `kStep` and so on below it.
@@ -78,7 +80,8 @@ template <bool kEdges>
 HWY_INLINE bool decode_as(std::string_view text, uint32_t* edges, RleTextDecoder::Decoded& out) {
   const auto d = kLanes;
   auto* const numbers = reinterpret_cast<int32_t*>(edges);
-  const size_t count = unpack_numbers(reinterpret_cast<const uint8_t*>(text.data()), text.size(), numbers);
+  const size_t count =
+      unpack_numbers(reinterpret_cast<const uint8_t*>(text.data()), text.size(), numbers);
   if (count == 0 || numbers[0] < 0) return false;
   // From the second on, lanes hold foreground and background by turns, and become edges in place.
   const int32_t lanes = hn::MaxLanes(d);
@@ -90,7 +93,8 @@ HWY_INLINE bool decode_as(std::string_view text, uint32_t* edges, RleTextDecoder
   auto totals = hn::Zero(d);
   auto all_bits = hn::Zero(d);
   for (size_t i = 1; i < count; i += lanes) {
-    counts = hn::Add(running_sums<2>(hn::LoadU(d, numbers + i)), hn::TableLookupLanes(counts, last_two));
+    counts =
+        hn::Add(running_sums<2>(hn::LoadU(d, numbers + i)), hn::TableLookupLanes(counts, last_two));
     const auto real = hn::IfThenElseZero(hn::FirstN(d, std::min<size_t>(count - i, lanes)), counts);
     if (kEdges) pixels = hn::Add(running_sums<1>(real), hn::TableLookupLanes(pixels, last));
     hn::StoreU(kEdges ? pixels : real, d, numbers + i);
@@ -100,7 +104,8 @@ HWY_INLINE bool decode_as(std::string_view text, uint32_t* edges, RleTextDecoder
   // So no count is negative, and no sum overflows.
   if (!hn::AllTrue(d, hn::Eq(hn::ShiftRight<27>(all_bits), hn::Zero(d)))) return false;
   const auto sum_of = [&](int32_t parity) HWY_ATTR {
-    return static_cast<uint32_t>(hn::ReduceSum(d, hn::IfThenElseZero(hn::Eq(odd, hn::Set(d, parity)), totals)));
+    return static_cast<uint32_t>(
+        hn::ReduceSum(d, hn::IfThenElseZero(hn::Eq(odd, hn::Set(d, parity)), totals)));
   };
   const uint32_t area = sum_of(0);
   const uint32_t total = edges[0] + area + sum_of(1);
@@ -123,7 +128,8 @@ namespace boresight::detail {
 
 HWY_EXPORT(decode);
 
-bool decode_rle_quickly(std::string_view text, uint32_t* room, bool edges, RleTextDecoder::Decoded& out) {
+bool decode_rle_quickly(std::string_view text, uint32_t* room, bool edges,
+                        RleTextDecoder::Decoded& out) {
   return HWY_DYNAMIC_DISPATCH(decode)(text, room, edges, out);
 }
 

@@ -49,6 +49,8 @@ class RecordBatch {
   virtual size_t read_alike(std::string_view& /*text*/, const char* /*limit*/) { return 0; }
   /// Follows each `read`, unless the record is the list's last.
   virtual void learn(const char* /*record*/, const char* /*next*/) {}
+  /// Follows a stretch's last record, to prepare its commit on any thread.
+  virtual void seal() {}
   /// Keeps the records read. Calls come in the file's order, one at a time. `share` is the part of
   /// the rest of the file that they took.
   virtual void commit(double share) = 0;

@@ -133,7 +133,9 @@ class RecordReader {
     stretch.first = window.offset_of(json.at);
     stretch.count = 0;
     stretch.is_last = false;
-    const char* const limit = window.begin() + std::min<uint64_t>(start_of(index + 1) - window.offset_of(window.begin()), window.end() - window.begin() + 1);
+    const char* const limit =
+        window.begin() + std::min<uint64_t>(start_of(index + 1) - window.offset_of(window.begin()),
+                                            window.end() - window.begin() + 1);
     while (json.at < limit) {
       std::string_view rest(json.at, window.end());
       if (const size_t count = stretch.batch->read_alike(rest, limit); count > 0) {
@@ -161,6 +163,7 @@ class RecordReader {
       stretch.batch->learn(start, json.at);
     }
     stretch.next = window.offset_of(json.at);
+    stretch.batch->seal();
   }
 
   void read_from_known_start(size_t index, Stretch& stretch, JsonWindow& window) const {

@@ -94,14 +94,18 @@ struct Walk {
     const size_t longest_whole = *at == '0' ? 1 : kWhole ? 15 : kMostDigits;
     if (HWY_UNLIKELY(whole - 1 >= longest_whole || after_point == 0 || size > 30)) return 0;
     for (size_t i = 0; i < 32; i += hn::Lanes(kWide)) {
-      const auto text = hn::BitwiseIfThenElse(load(kWide, &kTails[after_point], i), load(kWide, at + size - 32, i), load(kWide, at + size - 33, i));
+      const auto text =
+          hn::BitwiseIfThenElse(load(kWide, &kTails[after_point], i),
+                                load(kWide, at + size - 32, i), load(kWide, at + size - 33, i));
       hn::Store(hn::And(text, load(kWide, &kTails[digits], i)), kWide, out.digits[numbers] + i);
     }
     double& divisor = out.numbers[numbers];
     out.starts[numbers++] = at - (kNegative ? 1 : 0);
     // As in Python, -0 is 0 and -0.0 is not.
-    divisor = kNegative && (size > 1 || *at != '0') ? -kTens[after_point % 32] : kTens[after_point % 32];
-    if (kWhole || HWY_LIKELY((at[size] | 0x20) != 'e' && digits <= kMostDigits)) return first + size;
+    divisor =
+        kNegative && (size > 1 || *at != '0') ? -kTens[after_point % 32] : kTens[after_point % 32];
+    if (kWhole || HWY_LIKELY((at[size] | 0x20) != 'e' && digits <= kMostDigits))
+      return first + size;
     const char* const end = rare_number(out.starts[numbers - 1], divisor);
     divisor = NAN;
     return end == nullptr ? 0 : end - base;
@@ -158,7 +162,8 @@ HWY_INLINE const PatternStep* walk_record(const PatternStep* steps, Walk& walk, 
     if (HWY_LIKELY((differing & step->mask) == 0)) {
       end = at + step->size;
       if (HWY_LIKELY(step->hole == PatternStep::kNumber)) {
-        end = HWY_UNLIKELY(walk.base[end] == '-') ? walk.number<true, false>(end + 1) : walk.number<false, false>(end);
+        end = HWY_UNLIKELY(walk.base[end] == '-') ? walk.number<true, false>(end + 1)
+                                                  : walk.number<false, false>(end);
       } else if (step->hole == PatternStep::kWhole) {
         end = walk.number<false, true>(end);
       } else if (step->hole == PatternStep::kEnd) {
@@ -195,13 +200,16 @@ void convert(Scratch& scratch, size_t count) {
   std::fill_n(scratch.numbers + count, lanes, 1);
   for (size_t i = 0; i < count; i += lanes) {
     const auto fours = [&](size_t part) HWY_ATTR {
-      const auto ones = hn::And(load(u8, scratch.digits + i, part * hn::Lanes(u8)), hn::Set(u8, 15));
-      const auto pairs = hn::SatWidenMulPairwiseAdd(i16, ones, hn::BitCast(i8, hn::Set(i16, 1 << 8 | 10)));
+      const auto ones =
+          hn::And(load(u8, scratch.digits + i, part * hn::Lanes(u8)), hn::Set(u8, 15));
+      const auto pairs =
+          hn::SatWidenMulPairwiseAdd(i16, ones, hn::BitCast(i8, hn::Set(i16, 1 << 8 | 10)));
       return hn::WidenMulPairwiseAdd(i32, pairs, hn::BitCast(i16, hn::Set(i32, 1 << 16 | 100)));
     };
     const auto eights = [&](size_t half) HWY_ATTR {
       const auto both = hn::OrderedDemote2To(i16, fours(2 * half), fours(2 * half + 1));
-      return hn::BitCast(u64, hn::WidenMulPairwiseAdd(i32, both, hn::BitCast(i16, hn::Set(i32, 1 << 16 | 10000))));
+      return hn::BitCast(
+          u64, hn::WidenMulPairwiseAdd(i32, both, hn::BitCast(i16, hn::Set(i32, 1 << 16 | 10000))));
     };
     const auto real = [&](auto integer) HWY_ATTR {
       const auto magic = hn::Set(d, 0x1p52);
@@ -210,8 +218,9 @@ void convert(Scratch& scratch, size_t count) {
     const auto first = eights(0);
     const auto second = eights(1);
     const auto last_16 = hn::ConcatOdd(u64, second, first);
-    const auto upper = hn::MulAdd(real(hn::ShiftRight<32>(hn::ConcatEven(u64, second, first))), hn::Set(d, 1e8),
-                                  real(hn::And(last_16, hn::Set(u64, UINT32_MAX))));
+    const auto upper =
+        hn::MulAdd(real(hn::ShiftRight<32>(hn::ConcatEven(u64, second, first))), hn::Set(d, 1e8),
+                   real(hn::And(last_16, hn::Set(u64, UINT32_MAX))));
     const auto high = hn::Mul(upper, hn::Set(d, 1e8));
     const auto low = real(hn::ShiftRight<32>(last_16));
     const auto sum = hn::Add(high, low);
@@ -228,24 +237,28 @@ void convert(Scratch& scratch, size_t count) {
 #endif
     hn::Store(value, d, scratch.numbers + i);
     const auto exact = hn::Lt(upper, hn::Set(d, 0x1p53 / 390625));  // 1e8 is 390625 * 2^8.
-    for (uint64_t doubts = hn::BitsFromMask(d, hn::Not(hn::And(sure, exact))); doubts != 0; doubts &= doubts - 1) {
+    for (uint64_t doubts = hn::BitsFromMask(d, hn::Not(hn::And(sure, exact))); doubts != 0;
+         doubts &= doubts - 1) {
       const size_t at = i + std::countr_zero(doubts);
       rare_number(scratch.starts[at], scratch.numbers[at]);
     }
   }
 }
 
-std::span<const MatchedRecord> match(const PatternStep* steps, std::string_view text, const char* limit) {
+std::span<const MatchedRecord> match(const PatternStep* steps, std::string_view text,
+                                     const char* limit) {
   thread_local const auto kScratch = std::make_unique_for_overwrite<Scratch>();
   Scratch& scratch = *kScratch;
   Walk walk{text.data(), std::min(text.size(), kSpan), scratch};
   size_t block = 0;
   for (; 64 * block < walk.span; ++block) {
     scratch.others[block] = ~bits_of(kBlock, 64, [&](size_t i) HWY_ATTR {
-      return hn::Lt(hn::Sub(load(kBlock, text.data(), 64 * block + i), hn::Set(kBlock, '0')), hn::Set(kBlock, 10));
+      return hn::Lt(hn::Sub(load(kBlock, text.data(), 64 * block + i), hn::Set(kBlock, '0')),
+                    hn::Set(kBlock, 10));
     });
   }
-  std::fill_n(scratch.others + block, 2, UINT64_MAX);  // A number that this cuts short fits no text.
+  std::fill_n(scratch.others + block, 2,
+              UINT64_MAX);  // A number that this cuts short fits no text.
   std::memset(scratch.characters, '0', kJsonPadding);
   size_t count = 0;
   size_t numbers = 0;
@@ -254,7 +267,8 @@ std::span<const MatchedRecord> match(const PatternStep* steps, std::string_view 
     const size_t texts = walk.texts;
     const PatternStep* const last = walk_record(steps, walk, at);
     if (last == nullptr) break;
-    scratch.records[count++] = {text.data() + at, scratch.numbers + numbers, scratch.texts + texts, last->label};
+    scratch.records[count++] = {text.data() + at, scratch.numbers + numbers, scratch.texts + texts,
+                                last->label};
     numbers = walk.numbers;
     if (2 * at - start > kSpan) break;  // The next would hardly end within the span.
   }

@@ -14,12 +14,14 @@ class PatternCutter {
  public:
   using Keys = std::span<const std::string_view>;
 
-  PatternCutter(const char* record, const char* next, Keys whole_keys, Keys unread_keys, size_t most_steps)
+  PatternCutter(const char* record, const char* next, Keys whole_keys, Keys unread_keys,
+                size_t most_steps)
       : json_(record), most_steps_(most_steps), pending_(record) {
     json_.expect('{', "an object");
     while (json_.peek() == '"' && usable) {
       const std::string key(json_.key());
-      const auto [member, is_new] = members.emplace(key, RecordPatterns::Member{{}, numbers_, texts_});
+      const auto [member, is_new] =
+          members.emplace(key, RecordPatterns::Member{{}, numbers_, texts_});
       usable = is_new;
       if (std::ranges::count(unread_keys, key) == 0 || !unread_lists(member->second.form))
         value(member->second.form, std::ranges::count(whole_keys, key) > 0);
@@ -52,7 +54,8 @@ class PatternCutter {
   bool unread_lists(std::string& form) {
     json_.peek();
     JsonScanner ahead(json_.at);
-    if (!ahead.take('[') || !ahead.take('[') || ahead.peek() < '-' || ahead.peek() > '9') return false;
+    if (!ahead.take('[') || !ahead.take('[') || ahead.peek() < '-' || ahead.peek() > '9')
+      return false;
     json_.skip_value();
     const char* end = json_.at;
     for (int brackets = 0; brackets < 2 || end[-1] <= ' '; --end) {
@@ -123,8 +126,9 @@ std::span<const MatchedRecord> RecordPatterns::match(std::string_view text, cons
   return records;
 }
 
-void RecordPatterns::learn(const char* record, const char* next,
-                           const std::function<std::optional<uint16_t>(const Members&)>& label_for) {
+void RecordPatterns::learn(
+    const char* record, const char* next,
+    const std::function<std::optional<uint16_t>(const Members&)>& label_for) {
   if (++misses_ > kFreeMisses + matches_ / 4) return steps_.clear();
   // A record such as one with an accent in a string never fits, and is not cut up each time.
   if (*next != '{' || (misses_ > kFreeMisses && misses_ % 16 != 0)) return;

@@ -27,8 +27,11 @@ class RecordPatterns {
   /// A number directly under one of `whole_keys` fits only if it is written as a whole number.
   /// Under one of `unread_keys`, a list of lists of numbers is only checked, may have any length,
   /// and has the form `[[]]`. A record with about `most_steps` values or more leaves no pattern.
-  RecordPatterns(std::vector<std::string_view> whole_keys, std::vector<std::string_view> unread_keys, size_t most_steps)
-      : whole_keys_(std::move(whole_keys)), unread_keys_(std::move(unread_keys)), most_steps_(most_steps) {}
+  RecordPatterns(std::vector<std::string_view> whole_keys,
+                 std::vector<std::string_view> unread_keys, size_t most_steps)
+      : whole_keys_(std::move(whole_keys)),
+        unread_keys_(std::move(unread_keys)),
+        most_steps_(most_steps) {}
 
   /// Some of the records that start in `text` before `limit`, up to the first that fits no pattern.
   /// `text` is padded as for JsonScanner. The result is valid until the next call.

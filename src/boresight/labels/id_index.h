@@ -20,7 +20,9 @@ class IdIndex {
   }
   /// The id's number, or kNone.
   [[nodiscard]] uint32_t find(const Id& id) const {
-    return slots_[id.is_integer() ? slot_of(id.integer()) : slot_of(id, static_cast<int64_t>(id.hash()))].number;
+    return slots_[id.is_integer() ? slot_of(id.integer())
+                                  : slot_of(id, static_cast<int64_t>(id.hash()))]
+        .number;
   }
   /// Both keep or make room, so that no id is placed twice.
   void clear();

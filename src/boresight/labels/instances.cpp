@@ -155,8 +155,8 @@ Table table_from(const Ids& image_ids, const Instances& rows, Side side) {
 
   table.boxes_are_corners = !rows.boxes_xyxy.empty();
   const std::span<const double> boxes = table.boxes_are_corners ? rows.boxes_xyxy : rows.boxes_xywh;
-  table.categories.reserve(std::min<size_t>(count, 128));
-  table.category_ids.reserve(std::min<size_t>(count, 80));
+  table.categories.reserve(std::min<size_t>(count, 21));
+  table.category_ids.reserve(std::min<size_t>(count, 21));
   table.image.resize(count, 0);
   table.category.resize(count);
   table.box.resize(count);

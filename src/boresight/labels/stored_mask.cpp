@@ -61,15 +61,16 @@ StoredMask MaskCodec::store_text(std::string_view text, double height, double wi
   return store_padded_text(decoder_.pad(text), height, width, arena);
 }
 
-StoredMask MaskCodec::store_padded_text(std::string_view text, double height, double width, Arena& arena) {
+StoredMask MaskCodec::store_padded_text(std::string_view text, double height, double width,
+                                        Arena& arena) {
   const auto decoded = decoder_.decode_padded(text, false);
   if (!decoded) {
     fail("the mask's counts, {}, are not COCO's compressed RLE{}", quote(text.substr(0, 40)),
          text.starts_with("b'") ? "; write counts.decode(), not str(counts)" : "; encode it again");
   }
   check_run_total(decoded->pixels, height, width);
-  return measured(stored<char>(StoredMask::kText, text, arena), std::array{decoded->first, decoded->end}, decoded->area,
-                  height, width);
+  return measured(stored<char>(StoredMask::kText, text, arena),
+                  std::array{decoded->first, decoded->end}, decoded->area, height, width);
 }
 
 StoredMask MaskCodec::store_counts(std::span<const double> counts, double height, double width,

@@ -42,7 +42,7 @@ void fill_in(CategoryInfo& /*category*/, const CategoryInfo& /*other*/) {}
 template <typename Info>
 void append_renumbered(IdIndex& ids, std::vector<Info>& infos, Column<uint32_t>& column,
                        const IdIndex& new_ids, const std::vector<Info>& new_infos,
-                       const Column<uint32_t>& new_column) {
+                       const Column<uint32_t>& new_column, size_t shared = 0) {
   std::vector<uint32_t> numbers(new_ids.size());
   for (size_t i = 0; i < numbers.size(); ++i) {
     numbers[i] = ids.intern(new_ids[i]);
@@ -58,7 +58,8 @@ void append_renumbered(IdIndex& ids, std::vector<Info>& infos, Column<uint32_t>&
   const size_t first = column.size();
   column.resize(first + new_column.size());
   for (size_t row = 0; row < new_column.size(); ++row)
-    column[first + row] = numbers[new_column[row]];
+    column[first + row] =
+        new_column[row] < shared ? new_column[row] : numbers[new_column[row] - shared];
 }
 
 // Returns whether any id changed.
@@ -101,10 +102,11 @@ CategoryInfo& Table::list_category(const Id& id) {
   return info;
 }
 
-void Table::append(const Table& other) {
+void Table::append(const Table& other, size_t shared_images) {
   const size_t before = size();
   if (before + other.size() >= kNone) fail("{}: there are more than {} rows", source, kNone - 1);
-  append_renumbered(image_ids, images, image, other.image_ids, other.images, other.image);
+  append_renumbered(image_ids, images, image, other.image_ids, other.images, other.image,
+                    shared_images);
   append_renumbered(category_ids, categories, category, other.category_ids, other.categories,
                     other.category);
   for_each_value_column(

@@ -141,8 +141,9 @@ struct Table {
   }
 
   /// Adds `other`'s rows, images and categories. Its masks and keypoints are not copied: the caller
-  /// must keep its arena alive as long as this table.
-  void append(const Table& other);
+  /// must keep its arena alive as long as this table. In its `image` column, numbers below
+  /// `shared_images` are this table's, and its own images count from there.
+  void append(const Table& other, size_t shared_images = 0);
   /// These give each id a new one, which several may share, or drop it and its rows.
   using Renaming = std::function<std::optional<Id>(const Id&)>;
   void rename_images(const Renaming& rename);

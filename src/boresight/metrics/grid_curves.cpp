@@ -84,7 +84,8 @@ std::pair<Array, Array> curve_arrays(std::span<const CategoryHits> all, const Gr
       const std::vector<uint64_t>& needed = needs[cell / caps];
       if (needed.empty() || !hits.has_detections()) continue;
       hits.trace(grid, cell / caps % ranges, threshold, cell % caps, curve);
-      // As in the reference, a curve ends at the first point that it misses, even in an unsorted grid.
+      // As in the reference, a curve ends at the first point that it misses, even in an unsorted
+      // grid.
       for (size_t point = 0; point < points && needed[point] < curve.size(); ++point) {
         precision[point * row + cell] = curve[needed[point]].precision;
         scores[point * row + cell] = hits.score_at(curve, needed[point]);
@@ -126,9 +127,11 @@ GridMeans::GridMeans(std::span<const ImageMatches* const> images, size_t categor
     : grid_(grid), threads_(threads), steps_(categories) {
   const auto draw = [&](size_t category, const CategoryHits& hits) {
     steps_[category].resize(grid.ranges.size());
-    parallel_for(grid.ranges.size(), hits.objects(0) > 4096 ? threads : 1, [&](size_t range, size_t) {
-      if (hits.objects(range) > 0) steps_[category][range] = steps_for(hits, range, grid.caps.size() - 1);
-    });
+    parallel_for(grid.ranges.size(), hits.objects(0) > 4096 ? threads : 1,
+                 [&](size_t range, size_t) {
+                   if (hits.objects(range) > 0)
+                     steps_[category][range] = steps_for(hits, range, grid.caps.size() - 1);
+                 });
   };
   hits_ = std::make_shared<const std::vector<CategoryHits>>(
       collect_hits(images, categories, grid, threads, draw));
@@ -138,7 +141,8 @@ GridMeans::Steps GridMeans::steps_for(const CategoryHits& hits, size_t range, si
   std::vector<uint64_t> needed = hits_needed(grid_, hits.objects(range));
   Steps steps{std::vector<uint32_t>(needed.size())};
   for (size_t point = 1; point < needed.size(); ++point)
-    steps.step_of_point[point] = steps.step_of_point[point - 1] + (needed[point] != needed[point - 1] ? 1 : 0);
+    steps.step_of_point[point] =
+        steps.step_of_point[point - 1] + (needed[point] != needed[point - 1] ? 1 : 0);
   needed.erase(std::unique(needed.begin(), needed.end()), needed.end());
   const size_t thresholds = grid_.thresholds.size();
   steps.values.resize(needed.size() * thresholds);

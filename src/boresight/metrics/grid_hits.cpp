@@ -52,8 +52,10 @@ struct WordMaker {
   uint64_t operator()(DetectionOutcome outcome) const {
     const uint64_t falses = *outcome.false_alarms(1);
     const uint64_t ranges = falses & firsts;
-    const uint64_t plain = uint64_t{outcome.rank()} << 32 | (ranges * gather >> shift & 15) << 1 | 1;
-    const uint64_t choice = -uint64_t{(*outcome.hits() | (ranges * spread ^ falses) | (firsts == 0)) == 0};
+    const uint64_t plain =
+        uint64_t{outcome.rank()} << 32 | (ranges * gather >> shift & 15) << 1 | 1;
+    const uint64_t choice =
+        -uint64_t{(*outcome.hits() | (ranges * spread ^ falses) | (firsts == 0)) == 0};
     return (plain & choice) | (std::bit_cast<uint64_t>(outcome) & ~choice);
   }
 };
@@ -102,7 +104,8 @@ class HitCollector {
     out.bits_.resize((2 * lanes + grid_.caps.size()) * blocks);
     for (size_t block = 0; block < blocks; ++block) {
       const size_t first = 64 * block;
-      const auto events = std::span(events_).subspan(first, std::min<size_t>(64, events_.size() - first));
+      const auto events =
+          std::span(events_).subspan(first, std::min<size_t>(64, events_.size() - first));
       for (size_t i = first + 64; i < std::min(first + 128, events_.size()); ++i) {
         __builtin_prefetch(events_[i].data);
         __builtin_prefetch(events_[i].data + 3);
@@ -180,7 +183,8 @@ void CategoryHits::trace(const Grid& grid, size_t range, size_t threshold, size_
   }
   points[0] = {0, 0};
   double best = 0;
-  for (int64_t n = hits; n >= 0; --n) points[n].precision = best = std::max(best, points[n].precision);
+  for (int64_t n = hits; n >= 0; --n)
+    points[n].precision = best = std::max(best, points[n].precision);
   curve.resize(hits + 1);
 }
 
@@ -197,7 +201,8 @@ std::vector<CategoryHits> collect_hits(
   std::vector<HitCollector> collectors(threads, HitCollector(ranking, grid));
   parallel_for(categories, threads, [&](size_t i, size_t worker) {
     const size_t category = order[i].second;
-    if (collectors[worker].collect(category, hits[category]) && then) then(category, hits[category]);
+    if (collectors[worker].collect(category, hits[category]) && then)
+      then(category, hits[category]);
   });
   return hits;
 }

@@ -120,10 +120,12 @@ void GridMatcher::add_detections(const ImageInput& image, MatchesBuilder& out) {
     CategoryState& state = categories_[category];
     if (state.detections == cap) continue;
     const double area = image.found.area_of(row);
-    const size_t index = out.add_detection(image.found.score[row], category, state.detections++, row);
+    const size_t index =
+        out.add_detection(image.found.score[row], category, state.detections++, row);
     uint64_t* const false_alarms = out.false_alarms(index);
     false_alarms[0] = lanes_holding(first_ranges, area);
-    for (size_t word = 1; word < words_; ++word) false_alarms[word] = lanes_holding(ranges_[word], area);
+    for (size_t word = 1; word < words_; ++word)
+      false_alarms[word] = lanes_holding(ranges_[word], area);
     // Whether its category has objects is unpredictable, so it takes no branch.
     *end = {state.cell, row, static_cast<uint32_t>(index)};
     end += state.cell != kNone ? 1 : 0;
@@ -141,7 +143,8 @@ void GridMatcher::assign(const Cell& cell, size_t word, MatchesBuilder& out) {
     objects_.push_back({lanes_counting(row, word), UINT64_MAX, crowd ? 0 : UINT64_MAX});
   }
   reached_.resize(pairs_.size());
-  for (size_t i = 0; i < pairs_.size(); ++i) reached_[i] = lanes_holding(thresholds_[word], pairs_[i].similarity);
+  for (size_t i = 0; i < pairs_.size(); ++i)
+    reached_[i] = lanes_holding(thresholds_[word], pairs_[i].similarity);
   for (size_t first = 0, end = 0; first < pairs_.size(); first = end) {
     const uint32_t detection = pairs_[first].detection;
     const uint32_t outcome = cell.outcomes[detection];

@@ -45,7 +45,8 @@ class GridMatcher : public Matcher {
     Lanes lanes;
   };
 
-  [[nodiscard]] static uint64_t lanes_holding(std::span<const TwoIntervals> intervals, double value);
+  [[nodiscard]] static uint64_t lanes_holding(std::span<const TwoIntervals> intervals,
+                                              double value);
   void add_objects(const ImageInput& image, MatchesBuilder& out);
   void add_detections(const ImageInput& image, MatchesBuilder& out);
   [[nodiscard]] std::span<const uint32_t> agnostic_order(const ImageInput& image);

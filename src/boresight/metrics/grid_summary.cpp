@@ -76,8 +76,8 @@ std::vector<ClassScores> grid_per_class(const Catalog& catalog, const GridMeans&
   std::vector<ClassScores> classes(grid.class_agnostic ? 0 : catalog.categories.size());
   parallel_for(classes.size(), threads, [&](size_t slot, size_t) {
     const auto mean = [&](bool precision, std::optional<double> threshold) {
-      return means.mean(precision,
-          {range, grid.caps.size() - 1, threshold, std::vector{static_cast<uint32_t>(slot)}});
+      return means.mean(precision, {range, grid.caps.size() - 1, threshold,
+                                    std::vector{static_cast<uint32_t>(slot)}});
     };
     classes[slot] = {catalog.categories[slot].id,
                      catalog.categories[slot].name,

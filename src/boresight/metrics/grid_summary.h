@@ -17,7 +17,7 @@ namespace boresight::detail {
 
 /// Each category's AP, AP50, AP75 and AR in one range, at the largest cap.
 [[nodiscard]] std::vector<ClassScores> grid_per_class(const Catalog& catalog,
-                                                      const GridMeans& means,
-                                                      size_t range, size_t threads);
+                                                      const GridMeans& means, size_t range,
+                                                      size_t threads);
 
 }  // namespace boresight::detail

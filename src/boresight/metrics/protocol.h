@@ -40,7 +40,7 @@ class Protocol {
     bool area_from_masks = false;  ///< Even for detections that also have a box.
     /// Images may be matched apart and later: that throws only past kMostPairs.
     bool plain_boxes = false;
-    uint32_t state_version = 1;    ///< Of the bytes that its ImageState writes.
+    uint32_t state_version = 1;  ///< Of the bytes that its ImageState writes.
   };
 
   virtual ~Protocol() = default;
@@ -51,7 +51,9 @@ class Protocol {
   [[nodiscard]] virtual Table read_detections(const std::filesystem::path& path, const Truth& truth,
                                               size_t threads) const = 0;
 
-  /// Optional, and faster: the same detections in pieces of whole images, on up to `threads` threads at once. If it returns false, at any point, the pieces are dropped and read_detections is used.
+  /// Optional, and faster: the same detections in pieces of whole images, on up to `threads`
+  /// threads at once. If it returns false, at any point, the pieces are dropped and read_detections
+  /// is used.
   [[nodiscard]] virtual bool stream_detections(const std::filesystem::path& /*path*/,
                                                const Truth& /*truth*/, size_t /*threads*/,
                                                const std::function<void(Table&)>& /*take*/) const {

@@ -123,7 +123,8 @@ Truth::Truth(Table rows, const Settings& settings, size_t threads) : table(std::
   }
 
   objects = RowGroups(table.image, image_slot, table_image.size());
-  for (size_t slot = 0; slot < table_image.size(); ++slot) most_objects = std::max(most_objects, objects[slot].size());
+  for (size_t slot = 0; slot < table_image.size(); ++slot)
+    most_objects = std::max(most_objects, objects[slot].size());
   catalog.in_pixels = std::any_of(table.box.begin(), table.box.end(), [](const auto& box) {
     return std::max({box[0], box[1], box[2], box[3]}) > 2;
   });
@@ -133,8 +134,10 @@ void Truth::prefetch_shapes(size_t slot) const {
   if (slot >= table_image.size() || (table.mask.empty() && table.keypoints.empty())) return;
   for (const uint32_t row : objects[slot].first(std::min<size_t>(objects[slot].size(), 16))) {
     std::span<const double> shape = table.pose(row);
-    if (shape.empty() && table.has_mask(row) && !table.mask[row].is_rle()) shape = table.mask[row].polygons();
-    for (size_t i = 0; i < std::min<size_t>(shape.size(), 56); i += 8) __builtin_prefetch(&shape[i]);
+    if (shape.empty() && table.has_mask(row) && !table.mask[row].is_rle())
+      shape = table.mask[row].polygons();
+    for (size_t i = 0; i < std::min<size_t>(shape.size(), 56); i += 8)
+      __builtin_prefetch(&shape[i]);
   }
 }
 

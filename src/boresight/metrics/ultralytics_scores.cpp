@@ -124,7 +124,8 @@ size_t best_sample(std::span<const ClassCurves> classes) {
 
 Scores ultralytics_scores(const Summary& summary, CurveEnd end) {
   const std::vector<Catalog::Class>& names = summary.catalog.categories;
-  const Ranking ranking(summary.images, std::max<size_t>(names.size(), 1), kUltralyticsLanes, summary.threads);
+  const Ranking ranking(summary.images, std::max<size_t>(names.size(), 1), kUltralyticsLanes,
+                        summary.threads);
   std::vector<ClassCurves> classes(names.size());
   parallel_for(classes.size(), summary.threads, [&](size_t slot, size_t) {
     if (const auto objects = static_cast<double>(ranking.objects(slot, 0)); objects > 0)

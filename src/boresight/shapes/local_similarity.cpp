@@ -14,12 +14,15 @@ void check_pair_count(const ImageInput& image, size_t pairs) {
   fail(
       "{}: image {} has more than {} pairs of a detection and an object that overlap, which is the "
       "limit; remove duplicates, lower `max_dets`, or cut the image into tiles",
-      image.found.source, show(image.found.image_ids[image.found.image[image.rows[0]]]), kMostPairs);
+      image.found.source, show(image.found.image_ids[image.found.image[image.rows[0]]]),
+      kMostPairs);
 }
 
 // Rounding keeps the order of two values, so boxes that touch still do as floats.
 void LocalSimilarity::Reaches::add(const Corners& box, int label) {
-  const auto single = [](double v) { return static_cast<float>(std::clamp<double>(v, -FLT_MAX, FLT_MAX)); };
+  const auto single = [](double v) {
+    return static_cast<float>(std::clamp<double>(v, -FLT_MAX, FLT_MAX));
+  };
   boxes_.push_back({{single(box.x1), single(box.y1), single(box.x2), single(box.y2)}, 0, label});
 }
 
@@ -57,7 +60,8 @@ void LocalSimilarity::find(const ImageInput& image, std::span<const uint32_t> de
     if (near.empty()) continue;
     const size_t first = pairs.size();
     compare(image, rows, objects.subspan(o, 1), floor, pairs);
-    for (Pair& pair : std::span(pairs).subspan(first)) pair = {near[pair.detection], o, pair.similarity};
+    for (Pair& pair : std::span(pairs).subspan(first))
+      pair = {near[pair.detection], o, pair.similarity};
     check_pair_count(image, pairs.size());
   }
 }

@@ -23,7 +23,7 @@ class FloatBoxSimilarity : public LocalSimilarity {
   explicit FloatBoxSimilarity(const Table& truth) : truth_(truth) {}
 
   void compare(const ImageInput& image, std::span<const uint32_t> detections,
-            std::span<const uint32_t> objects, double floor, std::vector<Pair>& pairs) override {
+               std::span<const uint32_t> objects, double floor, std::vector<Pair>& pairs) override {
     boxes_.clear();
     for (const uint32_t row : detections) boxes_.emplace_back(image.found.corners(row));
     for (uint32_t o = 0; o < objects.size(); ++o) {
@@ -38,10 +38,12 @@ class FloatBoxSimilarity : public LocalSimilarity {
     }
   }
 
-  void reach_of_detection(const ImageInput& image, uint32_t row, double /*floor*/, Reaches& out) override {
+  void reach_of_detection(const ImageInput& image, uint32_t row, double /*floor*/,
+                          Reaches& out) override {
     out.add(image.found.corners(row));
   }
-  void reach_of_object(const ImageInput& /*image*/, uint32_t row, double /*floor*/, Reaches& out) override {
+  void reach_of_object(const ImageInput& /*image*/, uint32_t row, double /*floor*/,
+                       Reaches& out) override {
     out.add(truth_.corners(row));
   }
 

@@ -65,7 +65,8 @@ class CocoProtocol : public Protocol {
   [[nodiscard]] Traits traits() const override {
     return {.lanes = grid_.lanes(),
             .takes_classless = grid_.class_agnostic,
-            .area_from_masks = mask_area_, .plain_boxes = kind_.column == ShapeColumn::kBox};
+            .area_from_masks = mask_area_,
+            .plain_boxes = kind_.column == ShapeColumn::kBox};
   }
 
   [[nodiscard]] Table read_truth(const std::filesystem::path& path, size_t threads) const override {
@@ -206,10 +207,8 @@ class CocoProtocol : public Protocol {
         return m.is_precision == precision && m.slice.range == *range && m.slice.cap == at_cap &&
                m.slice.threshold == threshold;
       });
-      const auto value =
-          same != named.end()
-              ? scores.metrics[same - named.begin()].value
-              : means.mean(precision, {*range, at_cap, threshold});
+      const auto value = same != named.end() ? scores.metrics[same - named.begin()].value
+                                             : means.mean(precision, {*range, at_cap, threshold});
       scores.stats.push_back(value.value_or(-1));
     };
     for (const bool precision : {true, false}) {

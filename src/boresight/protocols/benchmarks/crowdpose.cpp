@@ -124,7 +124,8 @@ class CrowdPoseProtocol : public Protocol {
   }
 
   [[nodiscard]] Scores summarize(const Summary& summary) const override {
-    const GridMeans means(summary.images, summary.catalog.categories.size(), grid_, summary.threads);
+    const GridMeans means(summary.images, summary.catalog.categories.size(), grid_,
+                          summary.threads);
     Scores scores = grid_scores(metrics_, means);
     scores.per_class = grid_per_class(summary.catalog, means, kAllImages, summary.threads);
     for (size_t i = 0; i < metrics_.size(); ++i) {

@@ -13,7 +13,7 @@ class BoxSimilarity : public LocalSimilarity {
   explicit BoxSimilarity(const Table& truth) : truth_(truth) {}
 
   void compare(const ImageInput& image, std::span<const uint32_t> detections,
-            std::span<const uint32_t> objects, double floor, std::vector<Pair>& pairs) override {
+               std::span<const uint32_t> objects, double floor, std::vector<Pair>& pairs) override {
     boxes_.resize(detections.size());
     near_.resize(detections.size());
     for (size_t d = 0; d < detections.size(); ++d)
@@ -39,10 +39,12 @@ class BoxSimilarity : public LocalSimilarity {
     }
   }
 
-  void reach_of_detection(const ImageInput& image, uint32_t row, double /*floor*/, Reaches& out) override {
+  void reach_of_detection(const ImageInput& image, uint32_t row, double /*floor*/,
+                          Reaches& out) override {
     out.add(corners_of(image.found.xywh(row)));
   }
-  void reach_of_object(const ImageInput& /*image*/, uint32_t row, double /*floor*/, Reaches& out) override {
+  void reach_of_object(const ImageInput& /*image*/, uint32_t row, double /*floor*/,
+                       Reaches& out) override {
     out.add(corners_of(truth_.xywh(row)));
   }
 

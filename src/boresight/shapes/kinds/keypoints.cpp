@@ -30,7 +30,7 @@ class PoseSimilarity : public LocalSimilarity {
   }
 
   void compare(const ImageInput& image, std::span<const uint32_t> detections,
-            std::span<const uint32_t> objects, double floor, std::vector<Pair>& pairs) override {
+               std::span<const uint32_t> objects, double floor, std::vector<Pair>& pairs) override {
     for (uint32_t o = 0; o < objects.size(); ++o) {
       if (!set_object(objects[o])) continue;
       for (uint32_t d = 0; d < detections.size(); ++d) {
@@ -41,11 +41,14 @@ class PoseSimilarity : public LocalSimilarity {
   }
 
   // Point by point: many models put the points that they do not see at the origin.
-  void reach_of_detection(const ImageInput& image, uint32_t row, double /*floor*/, Reaches& out) override {
+  void reach_of_detection(const ImageInput& image, uint32_t row, double /*floor*/,
+                          Reaches& out) override {
     const std::span<const double> pose = image.found.pose(row);
-    for (size_t i = 0; i < pose.size(); i += 3) out.add({pose[i], pose[i + 1], pose[i], pose[i + 1]}, static_cast<int>(i / 3));
+    for (size_t i = 0; i < pose.size(); i += 3)
+      out.add({pose[i], pose[i + 1], pose[i], pose[i + 1]}, static_cast<int>(i / 3));
   }
-  void reach_of_object(const ImageInput& /*image*/, uint32_t row, double floor, Reaches& out) override {
+  void reach_of_object(const ImageInput& /*image*/, uint32_t row, double floor,
+                       Reaches& out) override {
     if (!set_object(row)) return;
     for (const auto& [point, region] : oks_.reaches(floor)) out.add(region, point);
   }
@@ -56,8 +59,9 @@ class PoseSimilarity : public LocalSimilarity {
     constexpr double kPersonShareOfBox = 0.53;
     if (scaled_by_box_ && !any_visible(truth_.pose(row))) return false;
     const Box box = truth_.xywh(row);
-    oks_.set_object(truth_.pose(row), box,
-                    scaled_by_box_ ? kPersonShareOfBox * box.area() + kUltralyticsAddend : truth_.area_of(row));
+    oks_.set_object(
+        truth_.pose(row), box,
+        scaled_by_box_ ? kPersonShareOfBox * box.area() + kUltralyticsAddend : truth_.area_of(row));
     return true;
   }
 

@@ -23,7 +23,7 @@ class QuadSimilarity : public LocalSimilarity {
   explicit QuadSimilarity(const Table& truth) : LocalSimilarity(4000), truth_(truth) {}
 
   void compare(const ImageInput& image, std::span<const uint32_t> detections,
-            std::span<const uint32_t> objects, double floor, std::vector<Pair>& pairs) override {
+               std::span<const uint32_t> objects, double floor, std::vector<Pair>& pairs) override {
     const auto reach_of = [&](const Shape& shape) {
       return floor > 0 ? Measure::reach(shape, floor)
                        : Corners{-HUGE_VAL, -HUGE_VAL, HUGE_VAL, HUGE_VAL};
@@ -55,10 +55,12 @@ class QuadSimilarity : public LocalSimilarity {
     }
   }
 
-  void reach_of_detection(const ImageInput& image, uint32_t row, double floor, Reaches& out) override {
+  void reach_of_detection(const ImageInput& image, uint32_t row, double floor,
+                          Reaches& out) override {
     out.add(Measure::reach(Shape(image.found.quad_at(row)), floor));
   }
-  void reach_of_object(const ImageInput& /*image*/, uint32_t row, double floor, Reaches& out) override {
+  void reach_of_object(const ImageInput& /*image*/, uint32_t row, double floor,
+                       Reaches& out) override {
     out.add(Measure::reach(Shape(truth_.quad_at(row)), floor));
   }
 

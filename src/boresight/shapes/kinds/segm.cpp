@@ -34,7 +34,7 @@ class MaskSimilarity : public LocalSimilarity {
   }
 
   void compare(const ImageInput& image, std::span<const uint32_t> detections,
-            std::span<const uint32_t> objects, double floor, std::vector<Pair>& pairs) override {
+               std::span<const uint32_t> objects, double floor, std::vector<Pair>& pairs) override {
     const ImageInfo canvas = canvas_of(image);
     expand_objects(objects, canvas);
     for (uint32_t d = 0; d < detections.size(); ++d) {
@@ -54,7 +54,8 @@ class MaskSimilarity : public LocalSimilarity {
         };
         // It must share at least this many pixels. One branch sets most pairs aside.
         const double least = 0.99 * floor * std::max(mask.area, object.crowd ? 0 : object.area);
-        if (floor > 0 && (int{std::min(mask.area, object.area) < least} | int{mask.end <= object.first} | int{object.end <= mask.first}) != 0)
+        if (floor > 0 && (int{std::min(mask.area, object.area) < least} |
+                          int{mask.end <= object.first} | int{object.end <= mask.first}) != 0)
           continue;
         if (iou_with(std::min(mask.area, object.pixels_before(mask.end) -
                                              object.pixels_before(mask.first))) < floor)
@@ -66,10 +67,12 @@ class MaskSimilarity : public LocalSimilarity {
     }
   }
 
-  void reach_of_detection(const ImageInput& image, uint32_t row, double /*floor*/, Reaches& out) override {
+  void reach_of_detection(const ImageInput& image, uint32_t row, double /*floor*/,
+                          Reaches& out) override {
     out.add(bounds_of(image.found, row, image));
   }
-  void reach_of_object(const ImageInput& image, uint32_t row, double /*floor*/, Reaches& out) override {
+  void reach_of_object(const ImageInput& image, uint32_t row, double /*floor*/,
+                       Reaches& out) override {
     if (truth_.has_mask(row)) out.add(bounds_of(truth_, row, image));
   }
 
