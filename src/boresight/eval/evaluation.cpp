@@ -134,6 +134,7 @@ void Evaluation::cover(Shard shard, Tally& tally) {
 void Evaluation::add(Table found, std::optional<Shard> shard) {
   const std::scoped_lock lock(mutex_);
   if (!shard && enqueue({&found, 1})) return;
+  match_queue();
   Tally tally = match_table(found, shard.value_or(Shard()), workers_);
   if (shard) cover(*shard, tally);
   tally_.absorb(std::move(tally));
@@ -142,6 +143,7 @@ void Evaluation::add(Table found, std::optional<Shard> shard) {
 void Evaluation::add(std::vector<Table> tables) {
   const std::scoped_lock lock(mutex_);
   if (enqueue(tables)) return;
+  match_queue();
   Tally tally;
   for (Table& table : tables) tally.absorb(match_table(table, {}, workers_));
   tally_.absorb(std::move(tally));
@@ -165,6 +167,7 @@ void Evaluation::add_file(const std::filesystem::path& results, Shard shard) {
 void Evaluation::reset() {
   const std::scoped_lock lock(mutex_);
   (void)truth();
+  background_.forget();
   queue_.clear();
   tally_ = {};
   blanks_.clear();
@@ -215,6 +218,7 @@ void Evaluation::merge(State state) {
       state.header.catalog.categories.size() != catalog().categories.size()) {
     fail("{}: it was scored against other ground truth; give every shard the same", state.source);
   }
+  match_queue();
   tally_.absorb(std::move(state.tally));
 }
 

@@ -4,6 +4,7 @@
 #include <mutex>
 #include <optional>
 
+#include "boresight/core/background.h"
 #include "boresight/eval/evaluator.h"
 #include "boresight/eval/intake.h"
 #include "boresight/eval/state.h"
@@ -94,6 +95,8 @@ class Evaluation {
   /// False, with nothing added, if they must be matched at once.
   [[nodiscard]] bool enqueue(std::span<const Table> tables);
   [[nodiscard]] bool can_wait(const Table& table) const;
+  void start_queue(size_t threads);
+  /// Brings the tally up to date, and frees the workers.
   void match_queue();
   [[nodiscard]] bool has_every_image(const Tally& tally) const;
 
@@ -117,6 +120,8 @@ class Evaluation {
   std::vector<Worker> workers_;
   Table queue_;  // Images that were added and cannot be refused, to be matched together.
   Table dequeued_;
+  // Matches `dequeued_`. Until it is done, it owns that, the workers and the tally.
+  Background background_;
 };
 
 }  // namespace boresight::detail

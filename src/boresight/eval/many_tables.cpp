@@ -4,7 +4,6 @@
 #include "boresight/core/parallel.h"
 #include "boresight/core/setting_spec.h"
 #include "boresight/eval/evaluation.h"
-#include "boresight/shapes/local_similarity.h"
 
 namespace boresight::detail {
 namespace {
@@ -23,6 +22,7 @@ bool is_plain(const Table& table) {
 
 std::optional<Tally> Evaluation::match_stream(const std::function<bool(const Take&)>& stream,
                                               Shard shard) {
+  match_queue();
   // A piece is matched on the thread that brings it, by whichever worker is free.
   std::vector<std::vector<Tally>> tallies(threads_);
   std::vector<std::mutex> busy(threads_);
@@ -71,23 +71,22 @@ bool Evaluation::add_pieces(size_t count, const std::function<Table(size_t)>& ma
 
 // Whether it is one image's plain boxes, with nothing that an Intake could refuse or remark on.
 bool Evaluation::can_wait(const Table& table) const {
-  if (!traits_.plain_boxes || table.images.size() != 1 ||
-      table.size() * truth().most_objects > kMostPairs || setting<bool>(settings_, "normalised") ||
-      !is_plain(table))
+  constexpr size_t kFewPairs = 1 << 17;  // Far below kMostPairs, for no interrupt stops the queue.
+  if (!traits_.plain_boxes || table.images.size() != 1 || setting<bool>(settings_, "normalised") || !is_plain(table))
     return false;
   const Table& known = truth().table;
   const uint32_t image = known.image_ids.find(table.image_ids[0]);
   const auto is_known = [&](const Id& id) {
     return id != kClassless && truth().result_classes.find(known, id) != kNone;
   };
-  return image != kNone && known.images[image].listed &&
+  return image != kNone && known.images[image].listed && truth().image_slot[image] != kNone && table.size() * truth().objects[truth().image_slot[image]].size() <= kFewPairs &&
          std::ranges::all_of(table.category_ids.ids(), is_known);
 }
 
 bool Evaluation::enqueue(std::span<const Table> tables) {
   if (tables.empty()) return false;
   IdIndex ids;
-  bool fits = queue_.size() < std::max<size_t>(8, threads_) * 2048;
+  bool fits = queue_.size() < 8192;
   std::optional<bool> corners;
   for (const Table& table : tables) {
     if (!can_wait(table)) return false;
@@ -99,20 +98,27 @@ bool Evaluation::enqueue(std::span<const Table> tables) {
       return false;
     fits = fits && queue_.image_ids.find(table.image_ids[0]) == kNone;
   }
-  if (!fits || corners == !queue_.boxes_are_corners) match_queue();
+  if (!fits || corners == !queue_.boxes_are_corners) start_queue(threads_ - 1);
   queue_.boxes_are_corners = corners.value_or(queue_.boxes_are_corners);
   for (const Table& table : tables) queue_.append(table);
   return true;
 }
 
-void Evaluation::match_queue() {
+// With no threads to spare, the caller waits.
+void Evaluation::start_queue(size_t threads) {
   if (queue_.images.empty()) return;
-  // On a copy, so that an interrupt loses nothing.
-  dequeued_.clear();
-  dequeued_.boxes_are_corners = queue_.boxes_are_corners;
-  dequeued_.append(queue_);
-  tally_.absorb(match_table(dequeued_, {}, workers_));
+  background_.wait();
+  std::swap(queue_, dequeued_);
   queue_.clear();
+  // More threads than this would outrun any caller.
+  const auto workers = std::span(workers_).first(std::clamp<size_t>(threads, 1, 4));
+  background_.start([this, workers] { tally_.absorb(match_table(dequeued_, {}, workers)); });
+  if (threads == 0) background_.wait();
+}
+
+void Evaluation::match_queue() {
+  start_queue(threads_);
+  background_.wait();
 }
 
 }  // namespace boresight::detail

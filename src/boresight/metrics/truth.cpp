@@ -123,8 +123,6 @@ Truth::Truth(Table rows, const Settings& settings, size_t threads) : table(std::
   }
 
   objects = RowGroups(table.image, image_slot, table_image.size());
-  for (size_t slot = 0; slot < table_image.size(); ++slot)
-    most_objects = std::max(most_objects, objects[slot].size());
   catalog.in_pixels = std::any_of(table.box.begin(), table.box.end(), [](const auto& box) {
     return std::max({box[0], box[1], box[2], box[3]}) > 2;
   });

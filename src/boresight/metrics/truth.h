@@ -33,7 +33,6 @@ struct Truth {
   std::vector<uint32_t> table_image;    ///< For each slot, the table's image.
   std::vector<uint32_t> category_rank;  ///< For each slot, its place in the setting category_ids.
   RowGroups objects;                    ///< By image slot. They include unscored categories.
-  size_t most_objects = 0;              ///< In any one of those images.
   ClassLookup result_classes;           ///< By the setting of that name.
   /// For each of the table's categories, the class index that means it. kNone if it is not listed.
   std::vector<uint32_t> category_index;
