@@ -1,6 +1,9 @@
 #include "boresight/geometry/mask.h"
 
 #include <cstring>
+#include <numeric>
+
+#include "boresight/geometry/row_changes.h"
 
 namespace boresight::detail {
 namespace {
@@ -21,24 +24,14 @@ size_t end_of_run(const uint8_t* bytes, size_t at, size_t count, bool foreground
 
 // Rows lie together in memory: find where each differs from the row above, then sort by column.
 Edges edges_from_rows(const DenseMask& mask) {
-  Edges edges;
-  const auto compare = [&](const uint8_t* row, const uint8_t* before, uint32_t count,
-                           uint32_t first) {
-    constexpr uint32_t kBlock = 32;
-    if (std::memcmp(row, before, count) == 0) return;
-    for (uint64_t block = 0; block < count; block += kBlock) {
-      const uint64_t end = std::min<uint64_t>(block + kBlock, count);
-      if (end - block == kBlock && std::memcmp(row + block, before + block, kBlock) == 0) continue;
-      for (uint64_t x = block; x < end; ++x) {
-        if ((row[x] != 0) != (before[x] != 0)) edges.push_back(first + x * mask.height);
-      }
-    }
-  };
-  const auto row = [&](uint32_t y) { return mask.pixels + y * mask.row_stride; };
-  if (mask.pixels[0] != 0) edges.push_back(0);
-  compare(row(0) + 1, row(mask.height - 1), mask.width - 1, mask.height);
-  for (uint32_t y = 1; y < mask.height; ++y) compare(row(y), row(y - 1), mask.width, y);
-  std::sort(edges.begin(), edges.end());
+  std::vector<PixelPlace> changes;
+  changes.reserve(2 * size_t{mask.width});
+  find_row_changes(mask, changes);
+  std::vector<uint32_t> starts(size_t{mask.width} + 1);
+  for (const PixelPlace& change : changes) ++starts[change.x + 1];
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
+  Edges edges(changes.size());
+  for (const auto [x, y] : changes) edges[starts[x]++] = x * mask.height + y;
   return edges;
 }
 
