@@ -5,12 +5,12 @@ import json
 import numpy as np
 import pytest
 import torch
+from boresight.torchmetrics import MeanAveragePrecision
 from metric.batches import Theirs, assert_same, batches, expected, fed, nothing, one_box
 from support import shared
 
 from boresight import InvalidInput
 from boresight.compat import MisleadingResultWarning
-from boresight.torchmetrics import MeanAveragePrecision
 
 pytestmark = pytest.mark.filterwarnings("ignore:Encountered more", "ignore:map and map_per_class")
 BOTH = ("bbox", "segm")
@@ -43,7 +43,9 @@ def test_any_arguments_give_torchmetrics_results(seed):
         masks=kind != "bbox",
         least_objects=int(kind == "segm"),  # Likewise.
     )
-    assert_same(fed(MeanAveragePrecision(**arguments), given).compute(), expected(given, **arguments))
+    assert_same(
+        fed(MeanAveragePrecision(**arguments), given).compute(), expected(given, **arguments)
+    )
 
 
 @pytest.mark.parametrize("box_format", ["xyxy", "cxcywh"])
@@ -53,7 +55,9 @@ def test_boxes_are_converted_in_their_own_type(box_format, dtype):
     parts = [batches(1, 1, 4, box_format=box_format, dtype=one)[0] for one in dtypes]
     given = [tuple([image for part in parts for image in part[side]] for side in (0, 1))]
     arguments = {"box_format": box_format, "extended_summary": True}
-    assert_same(fed(MeanAveragePrecision(**arguments), given).compute(), expected(given, **arguments))
+    assert_same(
+        fed(MeanAveragePrecision(**arguments), given).compute(), expected(given, **arguments)
+    )
 
 
 @pytest.mark.parametrize("kind", ["bbox", "segm", BOTH])
@@ -61,7 +65,9 @@ def test_boxes_are_converted_in_their_own_type(box_format, dtype):
 def test_empty_input_gives_torchmetrics_results(kind, sides):
     given = [tuple([side()] for side in sides) or ([], [])]
     arguments = {"iou_type": kind, "class_metrics": True, "extended_summary": True}
-    assert_same(fed(MeanAveragePrecision(**arguments), given).compute(), expected(given, **arguments))
+    assert_same(
+        fed(MeanAveragePrecision(**arguments), given).compute(), expected(given, **arguments)
+    )
 
 
 @pytest.mark.parametrize("kind", ["bbox", "segm"])

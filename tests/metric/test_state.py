@@ -7,13 +7,13 @@ import weakref
 
 import pytest
 import torch
+from boresight.torchmetrics import MeanAveragePrecision
 from metric.batches import Theirs, assert_same, batches, expected, fed, nothing, one_box
 from support import FIXTURES
 from torchmetrics import MetricCollection
 from train.ranks import values_on
 
 from boresight import InvalidInput
-from boresight.torchmetrics import MeanAveragePrecision
 
 FULL = {"iou_type": ("bbox", "segm"), "class_metrics": True, "extended_summary": True}
 
