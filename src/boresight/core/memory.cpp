@@ -10,13 +10,16 @@ namespace boresight::detail {
 namespace {
 
 constexpr size_t kHugePage = size_t{2} << 20;
+// No lower: a virtual machine that returns idle huge pages to its host takes longer to get one back
+// than to find 512 small ones.
+constexpr size_t kHugeFrom = 16 * kHugePage;
 
 size_t round_up(size_t value, size_t step) { return (value + step - 1) / step * step; }
 
 }  // namespace
 
 void* allocate_pages(size_t bytes) {
-  if (bytes < kHugePage) return ::operator new(bytes);
+  if (bytes < kHugeFrom) return ::operator new(bytes);
   void* const memory = ::operator new(bytes, std::align_val_t{kHugePage});
 #ifdef MADV_HUGEPAGE
   madvise(memory, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
@@ -25,7 +28,7 @@ void* allocate_pages(size_t bytes) {
 }
 
 void free_pages(void* memory, size_t bytes) noexcept {
-  if (bytes < kHugePage) {
+  if (bytes < kHugeFrom) {
     ::operator delete(memory);
   } else {
     ::operator delete(memory, std::align_val_t{kHugePage});
@@ -46,7 +49,7 @@ void* Arena::take(size_t bytes) {
   bytes = round_up(bytes, 8);
   while (blocks_.empty() || used_ + bytes > blocks_.back()->size()) {
     if (spare_.empty()) {
-      const size_t grown = blocks_.empty() ? 4096 : std::min(blocks_.back()->size() * 4, kHugePage);
+      const size_t grown = blocks_.empty() ? 4096 : std::min(blocks_.back()->size() * 4, kHugePage / 2);
       spare_.push_back(std::make_shared<Column<char>>(std::max(bytes, grown)));
       prefault(std::as_bytes(std::span(*spare_.back())));
     }

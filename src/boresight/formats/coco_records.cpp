@@ -1,6 +1,7 @@
 #include "boresight/formats/coco_records.h"
 
 #include <cmath>
+#include <tuple>
 #include <utility>
 
 #include "boresight/core/bytes.h"
@@ -501,6 +502,20 @@ void TableBatch::commit(double share) {
   table_.append(rows_, known_images_);
   // Room that is never written costs nothing, and growing would copy.
   if (first) table_.reserve(static_cast<size_t>(1.25 * static_cast<double>(rows_.size()) / share));
+  // Page faults would hold up later commits, so the pages are fetched ahead, and outside them.
+  constexpr size_t kAhead = 1 << 15;
+  const size_t next = table_.size() / kAhead * kAhead + kAhead;
+  if (table_.size() - rows_.size() + kAhead >= next) return;
+  const auto note = [&](const auto& column) {
+    if (column.capacity() >= next + kAhead) soon_written_.push_back(std::as_bytes(std::span(column.data() + next, kAhead)));
+  };
+  std::apply([&](const auto&... columns) { (note(columns), ...); },
+             std::tie(table_.image, table_.category, table_.box, table_.score, table_.mask, table_.keypoints));
+}
+
+// It does no harm if a column has moved since.
+void TableBatch::use() {
+  for (const auto memory : std::exchange(soon_written_, {})) prefault(memory);
 }
 
 std::function<std::unique_ptr<RecordBatch>()> coco_image_batches(Table& table) {

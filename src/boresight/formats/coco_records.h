@@ -15,6 +15,7 @@ class TableBatch : public RecordBatch {
   explicit TableBatch(Table& table) : table_(table) {}
 
   void commit(double share) override;
+  void use() override;
   void clear() override { rows_.clear(); }
   void finish() override { table_.arena.absorb(std::move(rows_.arena)); }
   /// Those read since the last `clear`.
@@ -24,6 +25,9 @@ class TableBatch : public RecordBatch {
   Table& table_;
   Table rows_;
   size_t known_images_ = 0;  // As for Table::append.
+
+ private:
+  std::vector<std::span<const std::byte>> soon_written_;
 };
 
 [[nodiscard]] std::function<std::unique_ptr<RecordBatch>()> coco_image_batches(Table& table);

@@ -5,6 +5,11 @@
 #include "boresight/core/sum.h"
 
 namespace boresight::detail {
+namespace {
+
+using Xy [[gnu::vector_size(16)]] = double;
+
+}  // namespace
 
 std::vector<double> coco_keypoint_sigmas() {
   std::vector sigmas = {.26, .25, .25,  .35,  .35, .79, .79, .72, .72,
@@ -22,12 +27,14 @@ bool any_visible(std::span<const double> pose) {
 
 Box keypoint_box(std::span<const double> pose) {
   if (pose.empty()) return {};
-  Corners c{pose[0], pose[1], pose[0], pose[1]};
+  Xy low{pose[0], pose[1]};
+  Xy high = low;
   for (size_t i = 3; i < pose.size(); i += 3) {
-    c = {std::min(c.x1, pose[i]), std::min(c.y1, pose[i + 1]), std::max(c.x2, pose[i]),
-         std::max(c.y2, pose[i + 1])};
+    const Xy point{pose[i], pose[i + 1]};
+    low = point < low ? point : low;
+    high = high < point ? point : high;
   }
-  return box_from(c);
+  return box_from({low[0], low[1], high[0], high[1]});
 }
 
 KeypointSimilarity::KeypointSimilarity(std::span<const double> sigmas) {
@@ -63,19 +70,18 @@ std::vector<std::pair<int, Corners>> KeypointSimilarity::reaches(double floor) c
 
 double KeypointSimilarity::to(std::span<const double> pose, double floor) {
   // Most poses are far off. Up to kFar, exp(-e) lies below its chord, which takes no division.
-  using Point [[gnu::vector_size(16)]] = double;
   constexpr double kFar = 3;
   constexpr double kChordSlope = 0.3167;  // Just under (1 - exp(-kFar)) / kFar.
-  Point lost{};
+  Xy lost{};
   for (const Target& target : targets_) {
-    const Point point{pose[target.offset], pose[target.offset + 1]};
-    const Point low{target.region.x1, target.region.y1};
-    const Point high{target.region.x2, target.region.y2};
-    Point step = point < low ? low : point;
+    const Xy point{pose[target.offset], pose[target.offset + 1]};
+    const Xy low{target.region.x1, target.region.y1};
+    const Xy high{target.region.x2, target.region.y2};
+    Xy step = point < low ? low : point;
     step = point - (step > high ? high : step);
     step *= step;
-    const Point e = (step + Point{step[1], step[0]}) * target.scale;
-    lost += e < kFar ? e : Point{kFar, kFar};
+    const Xy e = (step + Xy{step[1], step[0]}) * target.scale;
+    lost += e < kFar ? e : Xy{kFar, kFar};
   }
   const auto count = static_cast<double>(targets_.size());
   if (is_regular_ && count - kChordSlope * lost[0] < floor * count * (1 - 1e-9)) return 0;
