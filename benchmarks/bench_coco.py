@@ -5,11 +5,14 @@ there, and generates its input if not.
 """
 
 import argparse
+import json
+import statistics
 import subprocess
 from functools import partial
+from pathlib import Path
 
-from benchmarks.coco_race import Job, Race, cell, parse
-from benchmarks.harness import ROOT, measure, print_row, race
+from benchmarks.coco_race import Job, Race, parse
+from benchmarks.harness import ROOT, cell, measure, print_row, race
 from benchmarks.workloads import arrays_of, iou_type, workload
 
 PEERS = ["vernier", "ultrafast_pycocotools", "hotcoco"]
@@ -73,20 +76,40 @@ def growth(names: list[str], options: argparse.Namespace) -> None:
             workload(size)
         timed = {size: partial(measure, *job("boresight", "files", size, 1), 1) for size in sizes}
         large, usual = race(timed, options.runs).values()
+        if name == "sparse" and large.value != usual.value:
+            raise SystemExit("sparse: empty images and categories changed the numbers")
         ratios = large.seconds / usual.seconds, large.peak_mib / usual.peak_mib
         print_row(name, cell(large), cell(usual), *(f"{ratio:.1f}x" for ratio in ratios))
 
 
-def reader(source: str) -> None:
+def built(program: str) -> Path:
     build = ROOT / "build" / "release"
-    command = ["cmake", "--build", str(build), "--target", "json_reader"]
+    command = ["cmake", "--build", str(build), "--target", program]
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    return build / "bin" / program
+
+
+def reader(source: str) -> None:
     paths = [workload(source + name)[1] for name in ("bbox", "rounded")]
-    subprocess.run([build / "bin" / "json_reader", *paths], check=True)
+    subprocess.run([built("json_reader"), *paths], check=True)
+
+
+def serial_share(options: argparse.Namespace) -> None:
+    program = built("serial_share")
+    titles = "Workload", "Outside loops", "In the file's order", "Serial share", "Target"
+    print_row(*titles, "Longest tasks", header=True)
+    for name in ("bbox", "segm", "keypoints"):
+        command = [program, *workload(options.source + name), name]
+        runs = [json.loads(subprocess.check_output(command)) for _ in range(options.runs)]
+        shares = [
+            f"{statistics.median(sum(run[k] for k in keys) / run['seconds'] for run in runs):.1%}"
+            for keys in (["outside"], ["in_order"], ["outside", "in_order"], ["longest"])
+        ]
+        print_row(name, *shares[:3], "8%", shares[3])
 
 
 def main(arguments: list[str]) -> None:
-    usual = [*TARGETS, "arrays", "bbox-x10", "sparse", "reader"]
+    usual = [*TARGETS, "arrays", "bbox-x10", "sparse", "serial", "reader"]
     parser = argparse.ArgumentParser(prog="./run bench coco", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=[*usual, "segm-x10", "keypoints-x10"])
     options = parse(parser, arguments, usual, PEERS)
@@ -98,6 +121,9 @@ def main(arguments: list[str]) -> None:
         print()
     if names := [name for name in options.only if name.endswith("-x10") or name == "sparse"]:
         growth(names, options)
+        print()
+    if "serial" in options.only:
+        serial_share(options)
         print()
     if "reader" in options.only:
         reader(options.source)

@@ -6,7 +6,7 @@ from importlib.metadata import version
 
 import numpy as np
 
-from benchmarks.harness import Measurement, measure, print_row, race
+from benchmarks.harness import Measurement, cell, measure, print_row, race
 from benchmarks.protocol_runs import CASES, files_of
 
 LVIS_PEERS = ["vernier", "ultrafast_pycocotools", "hotcoco"]
@@ -19,10 +19,6 @@ def run(engines: list[str], name: str, threads: int, runs: int) -> list[Measurem
         for engine in engines
     }
     return list(race(contenders, runs).values())
-
-
-def cell(result: Measurement) -> str:
-    return f"{1000 * result.seconds:.0f} ms, {result.peak_mib:.0f} MiB"
 
 
 def beside_reading(names: list[str], thread_counts: list[int], runs: int) -> None:

@@ -7,7 +7,7 @@ from importlib.metadata import version
 import numpy as np
 
 from benchmarks import map_runs
-from benchmarks.harness import Measurement, measure, print_row, race
+from benchmarks.harness import cell, measure, print_row, race
 
 SEMANTIC_PEERS = ["vernier", "hotcoco", "torchmetrics"]
 # Each race's workload, our engine, the peers and the target.
@@ -21,10 +21,6 @@ RACES = {
     "ct-512-medpy": ("ct-512", "boresight-medpy", [], "-"),  # MedPy would take hours.
     "ct-512-deepmind": ("ct-512", "boresight-deepmind", ["surface-distance"], "-"),
 }
-
-
-def cell(result: Measurement) -> str:
-    return f"{1000 * result.seconds:.0f} ms, {result.peak_mib:.0f} MiB"
 
 
 def run_race(name: str, threads: int, runs: int, without: list[str]) -> None:

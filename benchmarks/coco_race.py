@@ -13,7 +13,7 @@ import numpy as np
 
 import boresight
 from benchmarks import workloads
-from benchmarks.harness import ROOT, Measurement, measure, race
+from benchmarks.harness import ROOT, Measurement, cell, measure, race
 
 Job = tuple[str, Sequence[object]]  # A contender's module and its arguments.
 
@@ -85,10 +85,6 @@ def _refusal(job: Job) -> str | None:
     if done.returncode == 0:
         return None
     return (done.stderr.strip().splitlines() or [f"exit status {done.returncode}"])[-1][:300]
-
-
-def cell(result: Measurement) -> str:
-    return f"{1000 * result.seconds:.0f} ms, {result.peak_mib:.0f} MiB"
 
 
 class Race:

@@ -41,6 +41,8 @@ def measure(
     `package` is a folder to import boresight from, in place of this checkout's.
     """
     cpus = sorted(os.sched_getaffinity(0))[:threads]
+    if len(cpus) < threads:
+        raise SystemExit(f"{threads} threads need as many CPUs, and there are {len(cpus)}")
     limits = {f"{name}_NUM_THREADS": str(threads) for name in ("RAYON", "OMP")}
     if package:
         limits["PYTHONPATH"] = str(package)
@@ -71,6 +73,10 @@ def race(
             taken[0].value,
         )
     return medians
+
+
+def cell(result: Measurement) -> str:
+    return f"{1000 * result.seconds:.0f} ms, {result.peak_mib:.0f} MiB"
 
 
 def print_row(*cells: object, header: bool = False) -> None:

@@ -86,12 +86,11 @@ void timed_records(JsonFile& file, const RecordList& list) {
 int main(int argc, char** argv) try {
   if (argc != 4) return 2;
   boresight::defer_curves();
-  double ap = 0;
-  const double total = seconds_of(
-      [&] { ap = boresight::evaluate(argv[1], argv[2], {{"iou_type", argv[3]}}, 16).stats.at(0); });
+  const double total =
+      seconds_of([&] { (void)boresight::evaluate(argv[1], argv[2], {{"iou_type", argv[3]}}, 16); });
   std::cout << boresight::detail::str(
-      R"({{"ap": {}, "seconds": {}, "outside": {}, "in_order": {}, "longest": {}}})", ap, total,
-      total - in_loops, in_order, in_loops - avoidable);
+      R"({{"seconds": {}, "outside": {}, "in_order": {}, "longest": {}}})", total, total - in_loops,
+      in_order, in_loops - avoidable);
   return 0;
 } catch (const std::exception& error) {
   std::fputs(error.what(), stderr);

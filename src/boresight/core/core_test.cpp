@@ -5,6 +5,7 @@
 #include <cmath>
 #include <latch>
 
+#include "boresight/core/background.h"
 #include "boresight/core/bytes.h"
 #include "boresight/core/interrupt.h"
 #include "boresight/core/json_writer.h"
@@ -115,6 +116,23 @@ TEST(Parallel, TheLowestFailingTaskIsReported) {
 TEST(Parallel, AnInterruptStopsAnEndlessLoop) {
   const InterruptScope scope([] { fail("stop"); });
   EXPECT_EQ(error_of([] { parallel_for(SIZE_MAX / 2, 2, [](size_t, size_t) {}); }), "stop");
+}
+
+TEST(Background, ATaskRunsBesideItsOwnerAndItsErrorStaysUntilForgotten) {
+  Background background;
+  std::latch both(2);
+  background.start([&] {
+    both.arrive_and_wait();
+    fail("no room");
+  });
+  both.arrive_and_wait();
+  EXPECT_THROW(background.wait(), InvalidInput);
+  EXPECT_THROW(background.start([] {}), InvalidInput);
+  background.forget();
+  bool done = false;
+  background.start([&] { done = true; });
+  background.wait();
+  EXPECT_TRUE(done);
 }
 
 #ifndef BORESIGHT_SANITIZED  // The sanitizers' own locks do not survive a threaded fork.

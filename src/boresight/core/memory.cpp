@@ -49,7 +49,8 @@ void* Arena::take(size_t bytes) {
   bytes = round_up(bytes, 8);
   while (blocks_.empty() || used_ + bytes > blocks_.back()->size()) {
     if (spare_.empty()) {
-      const size_t grown = blocks_.empty() ? 4096 : std::min(blocks_.back()->size() * 4, kHugePage / 2);
+      const size_t grown =
+          blocks_.empty() ? 4096 : std::min(blocks_.back()->size() * 4, kHugePage / 2);
       spare_.push_back(std::make_shared<Column<char>>(std::max(bytes, grown)));
       prefault(std::as_bytes(std::span(*spare_.back())));
     }

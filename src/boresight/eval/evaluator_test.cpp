@@ -48,6 +48,34 @@ TEST_P(GeneratedScenes, NeitherThreadsNorShardsChangeABit) {
   EXPECT_TRUE(all_bits(merged.compute(Missing::kError)) == all_bits(whole));
 }
 
+TEST_P(GeneratedScenes, DeferredCurvesAreTheSame) {
+  defer_curves();
+  Scores later = evaluate(truth, results, settings);
+  defer_curves(false);
+  EXPECT_TRUE(later.precision.values.empty());
+  std::tie(later.precision, later.scores) = later.deferred_curves();
+  EXPECT_TRUE(all_bits(later) == all_bits(evaluate(truth, results, settings)));
+}
+
+TEST_P(GeneratedScenes, ImagesAddedAgainAndAgainFromTwoThreadsCountOnce) {
+  const auto add_all = [](Evaluator& evaluator, int rounds) {
+    for (int i = 0; i < 20 * rounds; ++i) {
+      const std::vector<double> box = {1.0 * (i % 20), 2, 60, 60};
+      const std::vector<double> score = {0.5};
+      const std::vector<int64_t> category = {1};
+      evaluator.add(i % 20 + 1, {.boxes_xywh = box, .scores = score, .category_ids = category});
+    }
+  };
+  Evaluator once(truth, settings, 1);
+  add_all(once, 1);
+  Evaluator often(truth, settings, 3);
+  std::jthread other([&] { add_all(often, 10); });
+  add_all(often, 10);
+  other.join();
+  EXPECT_TRUE(often.to_bytes() == once.to_bytes());
+  EXPECT_FALSE(often.to_bytes() == Evaluator(truth, settings).to_bytes());
+}
+
 TEST_P(GeneratedScenes, DamagedStateIsRefused) {
   Evaluator evaluator(truth, settings);
   evaluator.add_file(results);

@@ -72,14 +72,16 @@ bool Evaluation::add_pieces(size_t count, const std::function<Table(size_t)>& ma
 // Whether it is one image's plain boxes, with nothing that an Intake could refuse or remark on.
 bool Evaluation::can_wait(const Table& table) const {
   constexpr size_t kFewPairs = 1 << 17;  // Far below kMostPairs, for no interrupt stops the queue.
-  if (!traits_.plain_boxes || table.images.size() != 1 || setting<bool>(settings_, "normalised") || !is_plain(table))
+  if (!traits_.plain_boxes || table.images.size() != 1 || setting<bool>(settings_, "normalised") ||
+      !is_plain(table))
     return false;
   const Table& known = truth().table;
   const uint32_t image = known.image_ids.find(table.image_ids[0]);
   const auto is_known = [&](const Id& id) {
     return id != kClassless && truth().result_classes.find(known, id) != kNone;
   };
-  return image != kNone && known.images[image].listed && truth().image_slot[image] != kNone && table.size() * truth().objects[truth().image_slot[image]].size() <= kFewPairs &&
+  return image != kNone && known.images[image].listed && truth().image_slot[image] != kNone &&
+         table.size() * truth().objects[truth().image_slot[image]].size() <= kFewPairs &&
          std::ranges::all_of(table.category_ids.ids(), is_known);
 }
 

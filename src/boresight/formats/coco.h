@@ -14,7 +14,8 @@ struct CocoReading {
   bool keypoints = false;
   size_t threads = 1;
   size_t stretch = size_t{256} << 10;  ///< Bytes for a thread to take at a time.
-  bool quads = false;  ///< Rotated boxes are wanted, so one that is malformed is an error.
+  bool quads = false;       ///< Rotated boxes are wanted, so one that is malformed is an error.
+  bool by_patterns = true;  ///< Tests compare the general reader alone.
 
   /// Whoever wants every shape also gets tracks, difficulties, and results' videos and frames.
   [[nodiscard]] bool keeps_all() const { return masks && keypoints; }

@@ -81,6 +81,7 @@ size_t CocoPatterns::read(std::string_view& text, const char* limit, Table& rows
 }
 
 void CocoPatterns::learn(const char* record, const char* next) {
+  if (!reading_.by_patterns) return;
   patterns_.learn(record, next,
                   [&](const RecordPatterns::Members& members) -> std::optional<uint16_t> {
                     const std::optional<Places> places = places_of(members);

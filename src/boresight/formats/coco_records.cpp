@@ -507,10 +507,12 @@ void TableBatch::commit(double share) {
   const size_t next = table_.size() / kAhead * kAhead + kAhead;
   if (table_.size() - rows_.size() + kAhead >= next) return;
   const auto note = [&](const auto& column) {
-    if (column.capacity() >= next + kAhead) soon_written_.push_back(std::as_bytes(std::span(column.data() + next, kAhead)));
+    if (column.capacity() >= next + kAhead)
+      soon_written_.push_back(std::as_bytes(std::span(column.data() + next, kAhead)));
   };
   std::apply([&](const auto&... columns) { (note(columns), ...); },
-             std::tie(table_.image, table_.category, table_.box, table_.score, table_.mask, table_.keypoints));
+             std::tie(table_.image, table_.category, table_.box, table_.score, table_.mask,
+                      table_.keypoints));
 }
 
 // It does no harm if a column has moved since.

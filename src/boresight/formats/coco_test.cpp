@@ -4,6 +4,7 @@
 #include "boresight/core/random.h"
 #include "boresight/core/testing.h"
 #include "boresight/formats/json_oracle.h"
+#include "boresight/io/record_patterns.h"
 
 namespace boresight::detail {
 namespace {
@@ -115,6 +116,93 @@ TEST(CocoJson, NumbersAreCorrectlyRounded) {
                 std::bit_cast<uint64_t>(std::strtod(spellings[i].c_str(), nullptr)))
           << spellings[i];
     }
+  });
+}
+
+TEST(CocoJson, NumbersInPatternsAreCorrectlyRounded) {
+  ResultsGenerator generator(2);
+  Random random(3);
+  std::vector<std::string> spellings = {"1",
+                                        "-0.0",
+                                        "0.0",
+                                        "9007199254740993",
+                                        "9007199254740992.5",
+                                        "4503599627370497.5",
+                                        "4.9e-324",
+                                        "2305843009213693953",
+                                        "0.0000000000000000000001",
+                                        "0.00000000000000000000001"};
+  while (spellings.size() < 40000) {
+    spellings.push_back(generator.number());
+    const double value =
+        static_cast<double>(random.below(1 << 30)) / static_cast<double>(1 + random.below(1 << 24));
+    spellings.push_back(str("{}", value));
+    // Close to halfway between two doubles.
+    spellings.push_back(
+        str("{:.{}f}", (1.0L * value + std::nextafter(value, 0.0)) / 2, random.between(12, 17)));
+  }
+  std::erase(spellings, "-0");
+  std::vector<std::string> records;
+  for (const std::string& score : spellings)
+    records.push_back(
+        str(R"({{"image_id":1,"category_id":2,"bbox":[1,2,3,4],"score":{}}})", score));
+  const std::string text = "[" + joined(records) + "]";
+  for_each_instruction_set([&] {
+    const Table table = results_from(text);
+    for (size_t i = 0; i < spellings.size(); ++i) {
+      ASSERT_EQ(std::bit_cast<uint64_t>(table.score[i]),
+                std::bit_cast<uint64_t>(std::strtod(spellings[i].c_str(), nullptr)))
+          << spellings[i];
+    }
+  });
+}
+
+// The keys of results and of annotations, with a number in place of each #.
+constexpr const char* kAlikeRecords[] = {
+    R"({"image_id": 7, "category_id": 10, "bbox": [#, #, #, #], "score": #})",
+    R"({"score":#,"file_name":"a\\1.jpg","image_id":"a1","category_id":0,"meta":{"on":true,"k":[#]},"keypoints":[#,#,#]})",
+    R"({"image_id":12,"segmentation":{"size":[2,25],"counts":"\\15"},"category_id":3,"score":#})",
+    R"({"segmentation": [[1, 2.5, 3, 4, 5, 6], [7, 8]], "area": #, "iscrowd": 0, "image_id": 7, "bbox": [#, #, #, #], "category_id": 10, "id": 5})",
+    R"({"num_keypoints":1,"area":#,"ignore":1,"keypoints":[#,#,#],"image_id":8,"bbox":[#,#,#,#],"category_id":1,"id":15})"};
+
+TEST(CocoJson, RecordsThatAreAlikeAndTheirMutationsAreReadAsWithoutPatterns) {
+  uint64_t seed = 0;
+  for_each_instruction_set([&] {
+    for (size_t round = 0; round < 30; ++round) {
+      ResultsGenerator generator(++seed);
+      std::vector<std::string> records(4, kAlikeRecords[round % 5]);
+      for (std::string& record : records) {
+        for (size_t at = 0; (at = record.find('#')) != std::string::npos;)
+          record.replace(at, 1, generator.number());
+      }
+      const bool truth = round % 5 >= 3;
+      const std::string list = "[" + joined(records, round % 2 == 0 ? "," : ",\n  ") + "]";
+      const std::string text = truth ? R"({"images":[{"id":7}],"annotations":)" + list + "}" : list;
+      ASSERT_EQ(
+          (truth ? read_coco_truth : read_coco_results)(Input(text, "a"), {true, true}).size(), 4);
+      for (int mutation = 0; mutation < 24; ++mutation) {
+        std::string mutated = text + (mutation % 2 == 0 ? "" : " ");
+        if (mutation > 1) generator.mutate(mutated);
+        ASSERT_EQ(disagreement_with_simdjson(mutated), "") << mutated;
+      }
+    }
+  });
+}
+
+TEST(RecordPatterns, LaterRecordsMatchInAnyOrderOfKeysThatWasSeen) {
+  const std::string records =
+      R"({"a":1,"b":"x"},{"b":"y","a":2.5},{"a":-3e2,"b":"z\\"},{"b":"","a":4},{"c":5})";
+  const std::string padded =
+      std::string(kJsonPadding, '\0') + records + std::string(kJsonPadding + 1, '\0');
+  const std::string_view text(&padded[kJsonPadding], records.size());
+  for_each_instruction_set([&] {
+    RecordPatterns patterns({}, {}, 100);
+    patterns.learn(text.data(), &text[16], [](const auto&) { return 7; });
+    patterns.learn(&text[16], &text[34], [](const auto&) { return 8; });
+    std::vector<std::string> seen;
+    for (const MatchedRecord& record : patterns.match(text, &text.back()))
+      seen.push_back(str("{} {} {}", record.label, record.numbers[0], record.texts[0]));
+    EXPECT_THAT(seen, testing::ElementsAre("7 1 x", "8 2.5 y", "7 -300 z\\", "8 4 "));
   });
 }
 

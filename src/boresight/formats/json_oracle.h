@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "boresight/core/bytes.h"
 #include "boresight/core/error.h"
 #include "boresight/core/text.h"
 #include "boresight/formats/coco.h"
@@ -93,7 +94,9 @@ inline std::string disagreement_with_simdjson(const std::string& bytes) {
     try {
       table.reset();
       table = read(*input, reading);
-      return read == read_coco_truth ? coco_truth_json(*table) : coco_results_json(*table);
+      return std::string(bytes_of<uint8_t>(table->flags)) +
+             std::string(bytes_of<uint64_t>(table->annotation_id)) +
+             (read == read_coco_truth ? coco_truth_json(*table) : coco_results_json(*table));
     } catch (const InvalidInput& error) {
       return error.what();
     }
@@ -102,8 +105,10 @@ inline std::string disagreement_with_simdjson(const std::string& bytes) {
   const bool is_array =
       text.substr(std::min(text.find_first_not_of(" \t\r\n"), text.size())).starts_with('[');
   for (const auto read : {read_coco_truth, read_coco_results}) {
-    if (outcome(read, {shapes, shapes}) !=
-        outcome(read, {shapes, shapes, 3, 17 + text.size() % 200}))
+    const std::string plain =
+        outcome(read, {.masks = shapes, .keypoints = shapes, .by_patterns = false});
+    if (plain != outcome(read, {shapes, shapes})) return "patterns change the outcome";
+    if (plain != outcome(read, {shapes, shapes, 3, 17 + text.size() % 200}))
       return "threads change the outcome";
     const bool may_be_lines = read == read_coco_results && !is_array;
     if (table && !syntax_error.empty() && !too_deep && !may_be_lines)

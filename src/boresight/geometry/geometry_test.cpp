@@ -45,7 +45,7 @@ TEST(Mask, RunsAgreeWithPixelsInEveryLayout) {
       both += by_column[0][at] & by_column[1][at];
       by_column[0][at] |= by_column[1][at];
     }
-    EXPECT_EQ(mask_overlap(edges[0], edges[1]), both);
+    for_each_instruction_set([&] { EXPECT_EQ(mask_overlap(edges[0], edges[1]), both); });
     EXPECT_EQ(paint(mask_union(edges[0], edges[1]), by_column[0].size()), by_column[0]);
   }
 }
@@ -60,8 +60,9 @@ TEST(RleText, CountsOfEverySizeSurviveARoundTrip) {
     Random random(2);
     RleTextDecoder decoder;
     for (int round = 0; round < 500; ++round) {
-      std::vector<uint32_t> counts(random.between(1, 60));
-      for (uint32_t& count : counts) count = random.below(uint64_t{1} << random.below(26));
+      std::vector<uint32_t> counts(random.between(1, round % 2 == 0 ? 60 : 200));
+      for (uint32_t& count : counts)
+        count = random.below(uint64_t{1} << random.below(round % 2 == 0 ? 26 : 16));
       counts[random.below(counts.size())] <<= random.below(7);
       Edges edges;
       const uint64_t pixels = edges_from_counts(counts, edges);
@@ -70,6 +71,12 @@ TEST(RleText, CountsOfEverySizeSurviveARoundTrip) {
       EXPECT_EQ(decoded->pixels, pixels);
       EXPECT_EQ(decoded->area, mask_area(edges));
       EXPECT_THAT(edges, testing::ElementsAreArray(decoded->edges.begin(), decoded->edges.end()));
+      const auto measured = decoder.decode_padded(decoder.pad(encode_rle_text(counts)), false);
+      ASSERT_TRUE(measured);
+      EXPECT_THAT((std::array<uint64_t, 4>{measured->pixels, measured->area, measured->first,
+                                           measured->end}),
+                  ElementsAre(pixels, mask_area(edges), edges.empty() ? 0 : edges.front(),
+                              edges.empty() ? 0 : edges.back()));
     }
   });
 }
@@ -80,6 +87,10 @@ TEST(RleText, StrayCharactersAndEndlessNumbersAreRefused) {
     for (const char* text : {"12/4", "12p4", "12\xC3\xA9", "123a", "1aaaaaaa1"})
       EXPECT_FALSE(decoder.decode(text)) << text;
     EXPECT_TRUE(decoder.decode("1aaaaaa1"));
+    for (size_t at = 0; at < 100; ++at)
+      EXPECT_FALSE(decoder.decode(std::string(100, '1').replace(at, 1, "p"))) << at;
+    // The counts 5, 1, 1, -1 and 4 add up to 10, but are no mask of that size.
+    EXPECT_NE(decoder.decode_padded(decoder.pad("511N3"), false)->pixels, 10);
   });
 }
 

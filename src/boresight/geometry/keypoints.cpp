@@ -9,6 +9,12 @@ namespace {
 
 using Xy [[gnu::vector_size(16)]] = double;
 
+// Beyond it, a point's term is below `floor`.
+double radius_for(double scale, double floor) {
+  return scale > 0 && floor > 0 ? 1.01 * std::sqrt((1e-6 - std::log(std::min(floor, 1.0))) / scale)
+                                : HUGE_VAL;
+}
+
 }  // namespace
 
 std::vector<double> coco_keypoint_sigmas() {
@@ -25,7 +31,7 @@ bool any_visible(std::span<const double> pose) {
   return false;
 }
 
-Box keypoint_box(std::span<const double> pose) {
+Corners keypoint_extent(std::span<const double> pose) {
   if (pose.empty()) return {};
   Xy low{pose[0], pose[1]};
   Xy high = low;
@@ -34,7 +40,7 @@ Box keypoint_box(std::span<const double> pose) {
     low = point < low ? point : low;
     high = high < point ? point : high;
   }
-  return box_from({low[0], low[1], high[0], high[1]});
+  return {low[0], low[1], high[0], high[1]};
 }
 
 KeypointSimilarity::KeypointSimilarity(std::span<const double> sigmas) {
@@ -59,13 +65,24 @@ void KeypointSimilarity::set_object(std::span<const double> pose, const Box& box
 }
 
 std::vector<std::pair<int, Corners>> KeypointSimilarity::reaches(double floor) const {
-  const double most = 1e-6 - std::log(std::min(floor, 1.0));
   std::vector<std::pair<int, Corners>> regions;
   for (const auto& [offset, at, variance, scale] : targets_) {
-    const double r = scale > 0 ? 1.01 * std::sqrt(most / scale) : HUGE_VAL;
+    const double r = is_regular_ ? radius_for(scale, floor) : HUGE_VAL;
     regions.emplace_back(offset / 3, Corners{at.x1 - r, at.y1 - r, at.x2 + r, at.y2 + r});
   }
   return regions;
+}
+
+Corners KeypointSimilarity::reach(double floor) const {
+  Corners all{HUGE_VAL, HUGE_VAL, -HUGE_VAL, -HUGE_VAL};
+  double least = HUGE_VAL;
+  for (const auto& [offset, at, variance, scale] : targets_) {
+    all = {std::min(all.x1, at.x1), std::min(all.y1, at.y1), std::max(all.x2, at.x2),
+           std::max(all.y2, at.y2)};
+    least = std::min(least, scale);
+  }
+  const double r = is_regular_ ? radius_for(least, floor) : HUGE_VAL;
+  return {all.x1 - r, all.y1 - r, all.x2 + r, all.y2 + r};
 }
 
 double KeypointSimilarity::to(std::span<const double> pose, double floor) {

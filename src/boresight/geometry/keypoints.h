@@ -15,7 +15,10 @@ namespace boresight::detail {
 [[nodiscard]] bool any_visible(std::span<const double> pose);
 
 /// The extent of all the points, visible or not.
-[[nodiscard]] Box keypoint_box(std::span<const double> pose);
+[[nodiscard]] Corners keypoint_extent(std::span<const double> pose);
+[[nodiscard]] inline Box keypoint_box(std::span<const double> pose) {
+  return box_from(keypoint_extent(pose));
+}
 
 /// Object keypoint similarity (OKS) to one object, in pycocotools' order of operations.
 /// Every pose must have a point for each sigma. Not thread-safe.
@@ -30,6 +33,8 @@ class KeypointSimilarity {
 
   /// A pose reaches `floor`, which is above 0, only if one of these points lies in its region.
   [[nodiscard]] std::vector<std::pair<int, Corners>> reaches(double floor) const;
+  /// A box around all those regions.
+  [[nodiscard]] Corners reach(double floor) const;
 
  private:
   // A visible point is a region without extent. If none is visible, all share one around the box.
@@ -44,7 +49,7 @@ class KeypointSimilarity {
   std::vector<Target> targets_;
   std::vector<double> terms_;
   double area_ = 0;
-  bool is_regular_ = true;
+  bool is_regular_ = true;  // No size is negative, so far points have small terms.
 };
 
 }  // namespace boresight::detail

@@ -31,9 +31,18 @@ class PoseSimilarity : public LocalSimilarity {
 
   void compare(const ImageInput& image, std::span<const uint32_t> detections,
                std::span<const uint32_t> objects, double floor, std::vector<Pair>& pairs) override {
+    // With several objects, it pays to set most pairs aside by their extents.
+    const bool sift = objects.size() > 2;
+    extents_.resize(detections.size());
+    near_.resize(detections.size());
+    for (uint32_t d = 0; d < detections.size(); ++d) {
+      near_[d] = d;
+      if (sift) extents_[d] = keypoint_extent(image.found.pose(detections[d]));
+    }
     for (uint32_t o = 0; o < objects.size(); ++o) {
       if (!set_object(objects[o])) continue;
-      for (uint32_t d = 0; d < detections.size(); ++d) {
+      const size_t count = sift ? find_near(oks_.reach(floor)) : detections.size();
+      for (const uint32_t d : std::span(near_).first(count)) {
         const double similarity = oks_.to(image.found.pose(detections[d]), floor);
         if (similarity >= floor) pairs.push_back({d, o, similarity});
       }
@@ -54,6 +63,17 @@ class PoseSimilarity : public LocalSimilarity {
   }
 
  private:
+  size_t find_near(const Corners& reach) {
+    size_t count = 0;
+    for (uint32_t d = 0; d < extents_.size(); ++d) {
+      const Corners& at = extents_[d];
+      near_[count] = d;
+      count += 1 - (int{at.x2 < reach.x1} | int{at.y2 < reach.y1} | int{reach.x2 < at.x1} |
+                    int{reach.y2 < at.y1});
+    }
+    return count;
+  }
+
   // False for an object that nothing matches.
   bool set_object(uint32_t row) {
     constexpr double kPersonShareOfBox = 0.53;
@@ -69,6 +89,8 @@ class PoseSimilarity : public LocalSimilarity {
   size_t points_;
   bool scaled_by_box_;
   KeypointSimilarity oks_;
+  std::vector<Corners> extents_;
+  std::vector<uint32_t> near_;
 };
 
 std::vector<double> sigmas_from(const Settings& settings) {
