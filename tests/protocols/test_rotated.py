@@ -8,6 +8,7 @@ import tarfile
 import numpy as np
 import pytest
 import shapely
+from coco_reference import write_pair
 from PIL import Image
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
@@ -404,3 +405,15 @@ def test_a_training_loop_returns_rotated_boxes(settings):
         boresight.Evaluator(objects, **settings),
     )
     assert evaluation(torch.nn.Linear(1, 1)).metrics == whole.compute().metrics
+
+
+def test_a_polygon_of_four_points_is_the_rotated_box_even_beside_a_bbox(tmp_path):
+    def rows(ring):
+        row = {"image_id": 1, "category_id": 1, "bbox": [0, 0, 20, 20], "segmentation": [ring]}
+        return [row | {"image_id": i, "id": i, "area": 100, "score": 1 / i} for i in (1, 2, 3)]
+
+    rising, falling = [0, 18, 18, 0, 20, 2, 2, 20], [2, 0, 20, 18, 18, 20, 0, 2]
+    truth = {"images": [{"id": i} for i in (1, 2, 3)], "categories": [{"id": 1}]}
+    for ring, expected in ((rising, 1), (falling, 0)):
+        paths = write_pair(tmp_path, truth | {"annotations": rows(rising)}, rows(ring))
+        assert boresight.evaluate(*paths, iou_type="obb")["AP"] == pytest.approx(expected)

@@ -114,7 +114,7 @@ bool CocoPatterns::place(std::string_view key, const RecordPatterns::Member& mem
   if (key == "image_id") return is("0", at.image) || is("\"\"", at.image_text);
   if (key == "category_id") return is("0", at.category);
   if (key == "bbox") return is("[0,0,0,0]", at.box);
-  if (key == "segmentation" && (reading_.masks || boxless)) {
+  if (key == "segmentation" && (reading_.masks || reading_.quads || boxless)) {
     at.mask_text = member.text;
     return is(R"({"size":[0,0],"counts":""})", at.mask_size) ||
            is(R"({"counts":"","size":[0,0]})", at.mask_size);

@@ -179,7 +179,10 @@ class AnnotationBatch : public TableBatch {
       if (truth_) fail("there is no \"category_id\"; every annotation needs one");
       record.category = rows_.intern_category(kClassless);
     }
-    if (!record.has(kBox) || (truth_ && !record.has(kArea))) read_skipped_shapes(json, record);
+    // A polygon of four points may stand for a rotated box.
+    const bool lacks_quad = reading_.quads && !record.has(kPoly) && !record.has(kRbox);
+    if (!record.has(kBox) || (truth_ && !record.has(kArea)) || lacks_quad)
+      read_skipped_shapes(json, record);
     add(record);
     if (record.has(kPoly) || record.has(kRbox)) add_quad(json, record);
     if ((record.given >> kTrack & ((1 << (kId - kTrack)) - 1)) != 0) add_other_fields(json, record);

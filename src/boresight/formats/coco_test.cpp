@@ -161,7 +161,7 @@ TEST(CocoJson, NumbersInPatternsAreCorrectlyRounded) {
 constexpr const char* kAlikeRecords[] = {
     R"({"image_id": 7, "category_id": 10, "bbox": [#, #, #, #], "score": #})",
     R"({"score":#,"file_name":"a\\1.jpg","image_id":"a1","category_id":0,"meta":{"on":true,"k":[#]},"keypoints":[#,#,#]})",
-    R"({"image_id":12,"segmentation":{"size":[2,25],"counts":"\\15"},"category_id":3,"score":#})",
+    R"({"image_id":12,"segmentation":{"size":[2,25],"counts":"\\16"},"category_id":3,"score":#})",
     R"({"segmentation": [[1, 2.5, 3, 4, 5, 6], [7, 8]], "area": #, "iscrowd": 0, "image_id": 7, "bbox": [#, #, #, #], "category_id": 10, "id": 5})",
     R"({"num_keypoints":1,"area":#,"ignore":1,"keypoints":[#,#,#],"image_id":8,"bbox":[#,#,#,#],"category_id":1,"id":15})"};
 
