@@ -84,7 +84,7 @@ def _columns(name: str, images: Sequence[Any], iou_type: Sequence[str]) -> Colum
 
 
 def _tensors(name: str, images: Sequence[Any], key: str) -> list[Tensor]:
-    parts = []
+    parts: list[Tensor] = []
     for image in images:
         try:
             part = image[key]

@@ -156,11 +156,11 @@ class MeanAveragePrecision(Metric):
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         """Update, and return the results of this batch alone."""
         # Metric empties the state while it scores the batch, and would lose it to an error.
-        before = vars(self) | {name: list(getattr(self, name)) for name in _STATES}
+        before = self.__dict__ | {name: list(getattr(self, name)) for name in _STATES}
         try:
             return super().forward(*args, **kwargs)
         except BaseException:
-            vars(self).update(before)
+            self.__dict__.update(before)
             raise
 
     def merge_state(self, incoming_state: Any) -> None:
@@ -207,11 +207,11 @@ class MeanAveragePrecision(Metric):
     def _copy_state_dict(self) -> dict[str, Any]:
         """Shares the tensors, for `forward` would otherwise copy all of them for every batch."""
         own = {name: getattr(self, name) for name in _STATES}
-        vars(self).update({name: [] for name in _STATES})
+        self.__dict__.update({name: [] for name in _STATES})
         try:
             return {**super()._copy_state_dict(), **{name: list(own[name]) for name in own}}
         finally:
-            vars(self).update(own)
+            self.__dict__.update(own)
 
     def _sync_dist(
         self, dist_sync_fn: Callable[..., Any] = gather_all_tensors, process_group: Any = None
@@ -230,5 +230,5 @@ class MeanAveragePrecision(Metric):
             super()._sync_dist(dist_sync_fn, process_group=process_group)
             self._matches = [_tensor(self._engine().interleave(_arrays(self._matches)))]
         except BaseException:
-            vars(self).update(own)
+            self.__dict__.update(own)
             raise
