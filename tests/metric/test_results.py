@@ -109,7 +109,8 @@ def test_threads_change_nothing(monkeypatch):
 def test_masks_on_an_image_without_objects_are_false_positives():
     given = [([one_box(), one_box(scores=torch.tensor([0.9]))], [one_box(), nothing()])]
     assert expected(given, iou_type="segm")["map"] == 1
-    ours = fed(MeanAveragePrecision(iou_type="segm"), given).compute()
+    with pytest.warns(UserWarning, match="image without objects count as false positives"):
+        ours = fed(MeanAveragePrecision(iou_type="segm"), given).compute()
     assert ours["map"] == expected(given, iou_type=BOTH)["segm_map"] == 0.5
 
 

@@ -104,6 +104,13 @@ class MeanAveragePrecision(Metric):
         if warning and not self._warned_of_boxes:
             self._warned_of_boxes = True
             warnings.warn(warning, MisleadingResultWarning, stacklevel=3)
+        pairs = zip(found.counts, objects.counts, strict=True)
+        if "bbox" not in self.iou_type and any(own and not true for own, true in pairs):
+            warnings.warn(  # Python shows it once for each place that calls.
+                "Masks detected in an image without objects count as false positives. "
+                "torchmetrics' own class leaves such images out, so its mAP can be higher.",
+                stacklevel=3,
+            )
         cap = self.max_detection_thresholds[-1]
         if self.warn_on_many_detections and max(found.counts, default=0) > cap:
             helpers._warning_on_too_many_detections(cap)  # Users filter it by its text.

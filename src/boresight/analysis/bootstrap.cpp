@@ -100,7 +100,7 @@ Bootstrap::Bootstrap(std::vector<const Sample*> samples, const BootstrapOptions&
   }
 }
 
-std::vector<Resampled> Bootstrap::run() const {
+std::vector<Resampled> Bootstrap::run(std::span<const size_t> classes) const {
   std::vector<Resampled> results(options_.resamples);
   // One sample at a time, so that its plan stays in the cache.
   for (size_t index = 0; index < samples_.size(); ++index) {
@@ -111,6 +111,9 @@ std::vector<Resampled> Bootstrap::run() const {
       std::vector<uint32_t> weights;
       for (const uint32_t unit : unit_of_[index]) weights.push_back(draws[unit]);
       Resampled scores = samples_[index]->weighted(weights);
+      std::vector<double> kept(classes.size());
+      for (size_t i = 0; i < kept.size(); ++i) kept[i] = scores.classes.at(classes[i]);
+      scores.classes = std::move(kept);
       if (index > 0) {
         for (const auto list : {&Resampled::metrics, &Resampled::classes}) {
           for (size_t i = 0; i < (scores.*list).size(); ++i)

@@ -59,8 +59,9 @@ class Bootstrap {
     return unit_of_[sample];
   }
 
-  /// Each resample's scores: the second sample's less the first's, or the only one's.
-  [[nodiscard]] std::vector<Resampled> run() const;
+  /// Each resample's scores: the second sample's less the first's, or the only one's. Of the
+  /// classes' scores it keeps those at the places `classes`.
+  [[nodiscard]] std::vector<Resampled> run(std::span<const size_t> classes = {}) const;
 
  private:
   std::vector<const Sample*> samples_;

@@ -241,9 +241,14 @@ Comparison compare(const Evaluator& a, const Evaluator& b, const BootstrapOption
   first.keep_classes_of(second);
   second.keep_classes_of(first);
   const Bootstrap bootstrap({&first, &second}, options);
-  const std::vector<Resampled> resamples = bootstrap.run();
   const Scores& before = first.scores();
   const Scores& after = second.scores();
+  std::vector<size_t> moved;
+  for (size_t i = 0; i < before.per_class.size(); ++i) {
+    const Metric& metric = before.per_class[i].metrics.front();
+    if (metric.value != after.per_class.at(i).metrics.front().value) moved.push_back(i);
+  }
+  const std::vector<Resampled> resamples = bootstrap.run(moved);
   Comparison result{.protocol = before.protocol,
                     .unit = first.unit_name(),
                     .units = bootstrap.units().size(),
@@ -252,12 +257,15 @@ Comparison compare(const Evaluator& a, const Evaluator& b, const BootstrapOption
   warn_if_few(result.warnings, result.units, result.unit);
   result.metrics = metric_changes(first, second, resamples, options.confidence, result.units);
   const std::vector<size_t> support = units_by_class(first, bootstrap.unit_of(0), result.units);
-  for (size_t i = 0; i < before.per_class.size(); ++i) {
+  if (!before.per_class.empty())
+    result.class_measure = before.per_class.back().metrics.front().name;
+  for (size_t column = 0; column < moved.size(); ++column) {
+    const size_t i = moved[column];
     const ClassScores& row = before.per_class[i];
     Change change = change_of(row.metrics.front(), after.per_class.at(i).metrics.front(),
-                              column_of(resamples, &Resampled::classes, i), options.confidence,
+                              column_of(resamples, &Resampled::classes, column), options.confidence,
                               support.empty() ? result.units : support.at(i));
-    result.class_measure = std::exchange(change.name, row.name);
+    change.name = row.name;
     change.id = row.id;
     result.classes.push_back(std::move(change));
   }

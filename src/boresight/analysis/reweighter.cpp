@@ -229,6 +229,7 @@ Resampled Reweighter::score(std::span<const uint32_t> weights) const {
   std::vector<std::array<double, 64>> values;
   std::vector<bool> defined;
   Resampled result;
+  result.classes.reserve(plans_.size());
   for (const Plan& plan : plans_) {
     values.resize(std::max(values.size(), plan.bundles.size()));
     defined.clear();
