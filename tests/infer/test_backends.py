@@ -113,7 +113,7 @@ def test_the_native_program_runs_onnx_and_names_the_package_for_the_rest(cells, 
 
     assert native(cells).returncode == 0
     refused = native("m.mnn")
-    assert refused.returncode == 2 and "boresight[mnn]" in refused.stderr
+    assert refused.returncode == 2 and "[mnn] extra" in refused.stderr
 
 
 def with_ends(model, path, takes, gives, sizes=False):

@@ -99,4 +99,4 @@ def test_the_native_program_names_the_package_to_install(model, data, tmp_path):
     command = [program, *map(str, arguments(model, tmp_path / "a.onnx", data))]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     assert result.returncode == 2
-    assert 'pip install "boresight[onnxruntime]"' in result.stderr
+    assert "[onnxruntime] extra" in result.stderr

@@ -22,7 +22,7 @@ def test_a_missing_or_unusable_library_names_what_to_install(tmp_path, monkeypat
     monkeypatch.setenv("BORESIGHT_FFMPEG", str(tmp_path))
     model = tiny.write_onnx(tmp_path / "model.onnx")
     error = cli("predict", model, film, "--preset", "yolox", "--skip-unreadable", status=2).stderr
-    assert "FFmpeg 5 to 9" in error and 'pip install "boresight[video]"' in error
+    assert "FFmpeg 5 to 9" in error and 'pip install "av<19"' in error
     assert str(tmp_path) in error
 
 

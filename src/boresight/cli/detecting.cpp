@@ -72,8 +72,8 @@ std::shared_ptr<Backend> open_model(const Invocation& call, const std::filesyste
   if (call.extensions.open_backend) return call.extensions.open_backend(name, model, options);
   if (name == "onnxruntime") return open_onnxruntime(model, options);
   throw Error(
-      str("{}: the {} backend runs through Python. Use the `boresight` command that comes "
-          "with `pip install \"boresight[{}]\"`",
+      str("{}: the {} backend runs through Python. Use the `boresight` command of the Python "
+          "package, installed with its [{}] extra",
           printable(model.native()), name, name));
 }
 

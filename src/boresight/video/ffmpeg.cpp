@@ -114,7 +114,7 @@ Ffmpeg load_ffmpeg() {
   constexpr int kMajorBeforeVersionOne = 54;  // FFmpeg 5 has libavformat 59.
   throw Error(
       str("videos need the libraries of FFmpeg {} to {}, and {}. For Python, run `pip install "
-          "\"boresight[video]\"`. Otherwise install the system's ffmpeg package, or set "
+          "\"av<19\"`. Otherwise install the system's ffmpeg package, or set "
           "BORESIGHT_FFMPEG to the folder that holds libavformat",
           kLayouts.back()->avformat_major - kMajorBeforeVersionOne,
           kLayouts.front()->avformat_major - kMajorBeforeVersionOne, printable(problem)));

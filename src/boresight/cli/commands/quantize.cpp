@@ -30,8 +30,8 @@ int run_quantize(const Invocation& call) {
   const auto make = [&](const Target& target) {
     if (!call.extensions.make_quantizer) {
       throw Error(
-          str("the {0} quantizer runs through Python. Use the `boresight` command that comes with "
-              "`pip install \"boresight[{0}]\"`",
+          str("the {0} quantizer runs through Python. Use the `boresight` command of the Python "
+              "package, installed with its [{0}] extra",
               target.backend));
     }
     return call.extensions.make_quantizer(target.backend, options.model, call.threads);
