@@ -23,7 +23,7 @@ function(boresight_module name)
                                        PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
   target_compile_options(${target} PUBLIC ${BORESIGHT_WARNINGS})
   target_link_libraries(${target} PUBLIC ${arg_USES} ${arg_LIBRARIES})
-  target_precompile_headers(${target} REUSE_FROM module_headers)
+  boresight_reuse_headers(${target} module_headers)
   set_source_files_properties(${simd_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
                               SKIP_PRECOMPILE_HEADERS ON
                               COMPILE_OPTIONS $<$<CONFIG:None>:-O1>)
@@ -41,7 +41,7 @@ function(boresight_module name)
     # Compiling the tests outlasts running them. Their precompiled headers need -fPIC, not -fPIE.
     target_compile_options(${name}_test PRIVATE -O0 -fPIC)
     set_target_properties(${name}_test PROPERTIES POSITION_INDEPENDENT_CODE OFF)
-    target_precompile_headers(${name}_test REUSE_FROM test_headers)
+    boresight_reuse_headers(${name}_test test_headers)
     target_compile_definitions(${name}_test PRIVATE BORESIGHT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
     add_test(NAME ${name} COMMAND ${name}_test)
     set_tests_properties(${name} PROPERTIES

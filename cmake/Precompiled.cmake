@@ -7,12 +7,18 @@ set(BORESIGHT_STANDARD_HEADERS
     unordered_map utility variant vector)
 list(TRANSFORM BORESIGHT_STANDARD_HEADERS REPLACE "(.+)" "<\\1>")
 
-# A target that others name in target_precompile_headers(... REUSE_FROM).
+# A target that others name in boresight_reuse_headers.
 function(boresight_precompile target)
   file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/empty.cpp CONTENT "")
   add_library(${target} OBJECT EXCLUDE_FROM_ALL ${PROJECT_BINARY_DIR}/empty.cpp)
   set_target_properties(${target} PROPERTIES UNITY_BUILD OFF)
   target_precompile_headers(${target} PRIVATE ${BORESIGHT_STANDARD_HEADERS} ${ARGN})
+endfunction()
+
+function(boresight_reuse_headers target headers)
+  if(NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)  # Or CMake warns.
+    target_precompile_headers(${target} REUSE_FROM ${headers})
+  endif()
 endfunction()
 
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)

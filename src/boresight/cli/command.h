@@ -1,6 +1,7 @@
 // What a subcommand is. Each file commands/NAME.cpp defines `Command NAME_command()`.
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <map>
 #include <ostream>

@@ -91,8 +91,8 @@ std::vector<ShapeFault> find_shape_faults(const Table& truth) {
 
 std::string describe(const ShapeFault& fault, const Table& truth) {
   constexpr const char* kProblems[] = {
-      "its width, height or area is negative, as for a box drawn from right to left; put its "
-      "corners in order",
+      ("its width, height or area is negative, as for a box drawn from right to left; put its "
+       "corners in order"),
       "its box is empty; remove it",
       "its box lies mostly outside the image; correct it, or the image's size",
       "it is an exact duplicate of an earlier object; remove it"};

@@ -152,7 +152,7 @@ void finish_layer(const uint8_t* __restrict mask, float* __restrict map, size_t 
       const uint8_t least = std::min(std::min(std::min(left, right), std::min(above[x], below[x])),
                                      std::min(before[x], after[x]));
       const float distance = std::sqrt(std::abs(map[x])) / (mask[x] != 0 ? inside : outside);
-      map[x] = (mask[x] != 0) & (least == 0) ? 0 : distance;
+      map[x] = ((mask[x] != 0) & (least == 0)) ? 0 : distance;
     };
     finish(0, mask[0], mask[width > 1 ? 1 : 0]);
     for (size_t x = 1; x + 1 < width; ++x) finish(x, mask[x - 1], mask[x + 1]);

@@ -160,7 +160,8 @@ State read_state(std::string_view bytes, const std::string& source) {
   const uint32_t state_version = version == 1 ? 1 : in.number<uint32_t>();
   in.require(version > 0 && state_version > 0);
   State state{source, {read_settings(in), in.number<uint64_t>()}};
-  const ProtocolSpec& spec = choose_protocol(state.header.settings);
+  const std::filesystem::path no_truth;
+  const ProtocolSpec& spec = choose_protocol(state.header.settings, no_truth);
   const std::unique_ptr<const Protocol> protocol =
       spec.make(check_settings(state.header.settings, spec.settings, spec.name));
   state.header.state_version = protocol->traits().state_version;

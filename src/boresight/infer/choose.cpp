@@ -50,9 +50,10 @@ class Chooser {
     const std::string reason = named_ != nullptr       ? "as asked"
                                : facts_.preset.empty() ? "from its outputs"
                                                        : "from " + facts_.origin;
+    const Settings stored = {{"preset", facts_.preset}};
     const HeadSpec& spec = named_ != nullptr       ? *named_
                            : facts_.preset.empty() ? recognized()
-                                                   : preset_named({{"preset", facts_.preset}});
+                                                   : preset_named(stored);
     if (spec.survey && !facts_.complete) spec.survey(probe(), facts_);
     if (!spec.shape.empty()) facts_.shape = spec.shape;
     facts_.labels_are_ids |= spec.labels_are_ids;

@@ -55,11 +55,16 @@ class DevkitSimilarity : public Similarity {
   double threshold_;
 };
 
+const ShapeKind& rotated_box_kind() {
+  const Settings settings = {{"iou_type", "obb"}};
+  return shape_kind(settings);
+}
+
 class DotaProtocol : public Protocol {
  public:
   DotaProtocol(const Settings& settings, bool version_1_5)
       : settings_(settings),
-        kind_(shape_kind({{"iou_type", "obb"}})),
+        kind_(rotated_box_kind()),
         classes_(std::span(kDotaClasses).first(version_1_5 ? 16 : 15)),
         rule_{.thresholds = {iou_threshold_from(settings)},
               .strictly_above = true,
