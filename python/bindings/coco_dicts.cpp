@@ -174,13 +174,13 @@ class AnnotationDicts {
 }  // namespace
 
 double float_of(nb::handle value) {
-  if (PyFloat_Check(value.ptr())) return PyFloat_AS_DOUBLE(value.ptr());
+  if (PyFloat_Check(value.ptr())) return PyFloat_AsDouble(value.ptr());
   return static_cast<double>(nb::float_(value));
 }
 
 std::optional<std::string_view> characters_of(nb::handle value) {
   if (PyBytes_Check(value.ptr()))
-    return std::string_view(PyBytes_AS_STRING(value.ptr()), PyBytes_GET_SIZE(value.ptr()));
+    return std::string_view(PyBytes_AsString(value.ptr()), PyBytes_Size(value.ptr()));
   if (PyUnicode_Check(value.ptr())) return nb::cast<std::string_view>(value);
   return std::nullopt;
 }

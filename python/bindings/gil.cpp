@@ -3,6 +3,7 @@
 // GIL that it does not hold. At each of these the thread sleeps instead, as later Pythons make it.
 #include "bindings/gil.h"
 
+#include <dlfcn.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -16,13 +17,13 @@ namespace {
 std::atomic<std::thread::id> exiting_thread;
 std::atomic<std::terminate_handler> usual_terminate = std::abort;
 
-bool python_is_finalizing() {
-#if PY_VERSION_HEX >= 0x030D0000
-  return Py_IsFinalizing() != 0;
-#else
-  return _Py_IsFinalizing() != 0;
-#endif
-}
+// The function got its public name in 3.13, and one binary serves the Pythons on both sides of
+// that.
+const auto python_is_finalizing = [] {
+  void* function = dlsym(RTLD_DEFAULT, "Py_IsFinalizing");
+  if (function == nullptr) function = dlsym(RTLD_DEFAULT, "_Py_IsFinalizing");
+  return reinterpret_cast<int (*)()>(function);
+}();
 
 void begin_exit() {
   if (exiting_thread.exchange(std::this_thread::get_id()) != std::thread::id()) return;
@@ -39,7 +40,7 @@ void guard_exit() {
 }
 
 void halt_if_abandoned() {
-  if (!python_is_finalizing()) return;
+  if (python_is_finalizing() == 0) return;
   const std::thread::id exiting = exiting_thread;
   if (exiting == std::thread::id() || exiting == std::this_thread::get_id()) return;
   for (;;) pause();

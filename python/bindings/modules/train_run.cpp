@@ -42,7 +42,7 @@ class PythonHook : public Hook {
 };
 
 double scalar_from(nb::handle value, const std::string& name) {
-  if (PyFloat_Check(value.ptr())) return PyFloat_AS_DOUBLE(value.ptr());
+  if (PyFloat_Check(value.ptr())) return PyFloat_AsDouble(value.ptr());
   try {
     // item() first, since float() warns about a tensor that has gradients.
     const nb::object number = nb::hasattr(value, "item") ? value.attr("item")() : nb::borrow(value);
