@@ -2,7 +2,9 @@
 # copies in the same prefix.
 set_target_properties(boresight PROPERTIES INSTALL_RPATH "$ORIGIN/boresight")
 
-get_property(bundled GLOBAL PROPERTY BORESIGHT_BUNDLED)
+if(NOT BORESIGHT_MANYLINUX)  # There, auditwheel bundles them.
+  get_property(bundled GLOBAL PROPERTY BORESIGHT_BUNDLED)
+endif()
 foreach(library IN LISTS bundled)
   file(REAL_PATH ${library} file)
   execute_process(COMMAND ${CMAKE_OBJDUMP} -p ${file} OUTPUT_VARIABLE headers
@@ -22,7 +24,10 @@ foreach(package IN LISTS packages)
   endif()
 endforeach()
 
-if(SKBUILD)
+if(BORESIGHT_MANYLINUX)
+  set_target_properties(boresight PROPERTIES EXCLUDE_FROM_ALL ON)
+  return()
+elseif(SKBUILD)
   install(TARGETS boresight LIBRARY DESTINATION lib)
   return()
 endif()

@@ -1,6 +1,7 @@
 # Third-party libraries. Each becomes a target named third::NAME.
 if(BORESIGHT_PYTHON)
-  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module
+               ${SKBUILD_SABI_COMPONENT})
 endif()
 
 if(NOT BORESIGHT_SYSTEM_LIBRARIES)

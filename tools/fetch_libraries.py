@@ -42,6 +42,19 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
         "zstd": ("1.5.7", "hb78ec9c_7"),
     },
     "tools": {"ccache": ("4.14", "*")},
+    # These build the manylinux wheels.
+    "compiler": {
+        "binutils_impl_linux-64": ("2.46.1", "*"),
+        "gxx_impl_linux-64": ("16.2.0", "*"),
+        "patchelf": ("0.19.2", "*"),
+        "sysroot_linux-64": ("2.28", "*"),
+    },
+    "python3.11": {"python": ("3.11.17", "*_cpython")},
+    "python3.12": {"python": ("3.12.15", "*_cpython")},
+    # And these test them: the newest Python, and the oldest C++ runtime that manylinux_2_28 allows.
+    "python3.15": {"python": ("3.15.1", "*_cp315")},
+    "old-runtime": {"libgcc-ng": ("7.3.0", "*"), "libstdcxx-ng": ("7.3.0", "*")},
+    "actionlint": {"actionlint": ("1.7.12", "*"), "shellcheck": ("0.11.0", "*")},
 }
 # FFmpeg is loaded at run time, and its structs differ between major versions. Only the headers of
 # each are kept, in include/ffmpegN.

@@ -2,13 +2,20 @@
 
 #include <cmath>
 #include <pugixml.hpp>
-#include <sstream>
 
 #include "boresight/geometry/keypoints.h"
 #include "boresight/labels/complete.h"
 
 namespace boresight::detail {
 namespace {
+
+// Not a std::ostream: in the wheel, pugixml runs on another copy of the C++ library than we do.
+struct StringWriter : pugi::xml_writer {
+  void write(const void* data, size_t size) override {
+    text.append(static_cast<const char*>(data), size);
+  }
+  std::string text;
+};
 
 void add_element(pugi::xml_node parent, const char* tag, const std::string& text) {
   parent.append_child(tag).text().set(text.c_str());
@@ -62,10 +69,10 @@ std::string voc_xml(const Table& table, const VocImage& image, std::span<const s
     add_element(box, "xmax", corner_text(c.x2));
     add_element(box, "ymax", corner_text(c.y2));
   }
-  std::ostringstream text;
+  StringWriter writer;
   // lxml refuses a Python string that declares an encoding, and UTF-8 is the default.
-  document.save(text, "  ", pugi::format_default | pugi::format_no_declaration);
-  return text.str();
+  document.save(writer, "  ", pugi::format_default | pugi::format_no_declaration);
+  return writer.text;
 }
 
 }  // namespace boresight::detail
