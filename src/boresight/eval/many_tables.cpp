@@ -1,4 +1,5 @@
 // The part of an Evaluation that keeps all threads busy with tables too small to share out.
+#include <atomic>
 #include <numeric>
 
 #include "boresight/core/parallel.h"
