@@ -61,6 +61,8 @@ def test_boxes_that_all_overlap_are_refused_at_the_limit(tmp_path):
         boresight.InvalidInput, match=r"dt.json: image 4 has more than 8388608 pairs"
     ):
         boresight.evaluate(*paths, max_dets=[3000])
+    with pytest.raises(boresight.InvalidInput, match="at a threshold of 0 every pair"):
+        boresight.evaluate(*paths, max_dets=[3000], iou_thresholds=[0, 0.5])
     assert boresight.evaluate(*paths)["AR100"] == pytest.approx(100 / 3000)
 
 

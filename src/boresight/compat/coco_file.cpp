@@ -38,11 +38,15 @@ CocoRows::CocoRows(Table rows, bool ids_are_sound) : table(std::move(rows)), exa
 
 CocoFile::CocoFile(Input input, Side side, size_t threads) : input_(std::move(input)), side_(side) {
   if (side == Side::kTruth || input_.size() <= kMaxHeldResults) input_.hold(threads);
-  try {
-    side == Side::kTruth ? read_truth(threads) : read_results(threads);
-  } catch (const InvalidInput&) {
-    members_.clear();
-    image_ids_.clear();
+  for (int tries = side == Side::kTruth ? 2 : 1; tries > 0; --tries) {
+    try {
+      side == Side::kTruth ? read_truth(threads) : read_results(threads);
+      break;
+    } catch (const InvalidInput&) {
+      members_.clear();
+      image_ids_.clear();
+      has_poses_ = false;
+    }
   }
   if (!regular()) input_.hold(threads);
 }
@@ -71,7 +75,7 @@ void CocoFile::read_truth(size_t threads) {
     } else if (key == "annotations") {
       const IdIndex known = table.image_ids;
       const auto make_batch = [&] {
-        return coco_annotation_batch(table, Side::kTruth, {.keypoints = true}, &known);
+        return coco_annotation_batch(table, Side::kTruth, {.keypoints = has_poses_}, &known);
       };
       file.records({.noun = "record", .threads = threads, .make_batch = make_batch});
     } else {
@@ -116,9 +120,9 @@ void CocoFile::read_results(size_t threads) {
 
 std::shared_ptr<const CocoRows> CocoFile::rows(IouType type, size_t threads) const {
   if (!regular()) fail("{}: only Python reads this file as pycocotools does", input_.name());
-  if (side_ == Side::kTruth && type == IouType::kMask)
-    return std::make_shared<CocoRows>(read_coco_truth(input_, {true, false, threads}),
-                                      rows_->exact);
+  const CocoReading reading{type == IouType::kMask, type == IouType::kPose, threads};
+  if (side_ == Side::kTruth && (reading.masks || (reading.keypoints && !has_poses_)))
+    return std::make_shared<CocoRows>(read_coco_truth(input_, reading), rows_->exact);
   if (!boxes_missing_ || type != IouType::kBox) return rows_;
   Table boxed = rows_->table;
   complete_detections(boxed, Table(), false, threads);

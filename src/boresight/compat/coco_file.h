@@ -55,6 +55,7 @@ class CocoFile {
   Side side_;
   std::shared_ptr<const CocoRows> rows_;
   bool boxes_missing_ = false;
+  bool has_poses_ = true;  // The ground truth's rows do, unless one is malformed.
   std::map<std::string, std::string_view> members_;
   std::vector<Id> image_ids_;
 

@@ -282,6 +282,20 @@ TEST(CocoJson, StreamedPiecesHoldWholeImagesWithTheirShapes) {
   }
 }
 
+TEST(CocoJson, StreamedPiecesHaveWholeColumnsWhereTheLastRowsLackAShape) {
+  const std::string bare = R"({"image_id":1,"bbox":[0,0,8,8],"score":1)";
+  const std::string shaped = bare + R"(,"segmentation":[[0,0,8,0,8,8]],"keypoints":[1,2,1]})";
+  size_t rows = 0;
+  const auto take = [&](const Table& piece) {
+    rows += piece.size();
+    EXPECT_EQ(piece.mask.size(), piece.size());
+    EXPECT_EQ(piece.keypoints.size(), piece.size());
+  };
+  EXPECT_TRUE(
+      stream_coco_results(Input("[" + shaped + "," + bare + "}]", "dt"), {true, true}, take));
+  EXPECT_EQ(rows, 2);
+}
+
 TEST(CocoJson, EveryTruncationIsRefusedWithItsByte) {
   const std::string text =
       R"({"info":{"a":[1.5]},"images":[{"id":1}],"annotations":[{"image_id":1,"category_id":2,"bbox":[1,2,3,4.5]}]})";

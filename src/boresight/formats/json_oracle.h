@@ -3,6 +3,8 @@
 
 #include <simdjson.h>
 
+#include <atomic>
+
 #include <algorithm>
 #include <optional>
 
@@ -114,6 +116,18 @@ inline std::string disagreement_with_simdjson(const std::string& bytes) {
     if (table && !syntax_error.empty() && !too_deep && !may_be_lines)
       return "invalid JSON is read as COCO";
   }
+  // Streaming gives the same rows, or gives up.
+  std::atomic<size_t> streamed = 0;
+  std::atomic<bool> whole = true;
+  const auto take = [&](const Table& piece) {
+    streamed += piece.size();
+    for (const size_t size :
+         {piece.mask.size(), piece.keypoints.size(), piece.quad.size(), piece.track.size()})
+      if (size != 0 && size != piece.size()) whole = false;
+  };
+  if (table && stream_coco_results(*input, {shapes, shapes, 2, 17 + text.size() % 200}, take) &&
+      (streamed != table->size() || !whole))
+    return "streaming changes the rows";
   return table && valid && is_array ? compare_values(*table, document) : "";
 }
 

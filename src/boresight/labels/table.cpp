@@ -193,6 +193,7 @@ Table Table::split_off(size_t first) {
       [&](auto& mine, auto& theirs) {
         if (mine.size() <= first) return;
         detail::append(theirs, std::span(mine).subspan(first));
+        theirs.resize(tail.size(), {});  // A reader's columns end at the last row with a value.
         mine.resize(first);
       },
       *this, tail);

@@ -8,14 +8,21 @@
 #include "boresight/geometry/box_index.h"
 
 namespace boresight::detail {
+namespace {
+
+// It has detections, or it would have no pairs.
+std::string name_of(const ImageInput& image) {
+  return show(image.found.image_ids[image.found.image[image.rows[0]]]);
+}
+
+}  // namespace
 
 void check_pair_count(const ImageInput& image, size_t pairs) {
   if (pairs <= kMostPairs) return;
   fail(
       "{}: image {} has more than {} pairs of a detection and an object that overlap, which is the "
       "limit; remove duplicates, lower `max_dets`, or cut the image into tiles",
-      image.found.source, show(image.found.image_ids[image.found.image[image.rows[0]]]),
-      kMostPairs);
+      image.found.source, name_of(image), kMostPairs);
 }
 
 // Rounding keeps the order of two values, so boxes that touch still do as floats.
@@ -30,7 +37,12 @@ void LocalSimilarity::find(const ImageInput& image, std::span<const uint32_t> de
                            std::span<const uint32_t> objects, double floor,
                            std::vector<Pair>& pairs) {
   const size_t all_pairs = detections.size() * objects.size();
-  if (floor <= 0) check_pair_count(image, all_pairs);
+  if (floor <= 0 && all_pairs > kMostPairs) {
+    fail(
+        "{}: at a threshold of 0 every pair of a detection and an object counts, and image {} has "
+        "more than the limit of {}; raise the threshold, or lower `max_dets`",
+        image.found.source, name_of(image), kMostPairs);
+  }
   if (floor <= 0 || all_pairs <= pairs_per_shape_ * (detections.size() + objects.size())) {
     compare(image, detections, objects, floor, pairs);
     return check_pair_count(image, pairs.size());
