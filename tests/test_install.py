@@ -160,9 +160,10 @@ def check_on_the_oldest_system(python, files, folder):
     glibc = toolchain("compiler") / "x86_64-conda-linux-gnu/sysroot/lib64"
     runtime = toolchain("old-runtime") / "lib"
     command = [glibc / "ld-2.28.so", "--inhibit-cache", "--library-path", glibc, python]
-    # Preloaded, or conda's Python would find its own newer ones.
-    settings = {"LD_PRELOAD": f"{runtime}/libgcc_s.so.1:{runtime}/libstdc++.so.6"}
-    settings["LD_BIND_NOW"] = "1"
+    zlib = ROOT / "build/libraries/lib/libz.so.1"  # Every manylinux system has one.
+    # Preloaded, or conda's Python would find its own newer C++ runtime.
+    preloaded = f"{runtime}/libgcc_s.so.1:{runtime}/libstdc++.so.6:{zlib}"
+    settings = {"LD_PRELOAD": preloaded, "LD_BIND_NOW": "1"}
     script = "import boresight; print(open('/proc/self/maps').read())"
     maps = run_installed(*command, "-c", script, cwd=folder, **settings)
     loaded = {Path(path) for path in re.findall(r"(/.*\.so[.\d]*)$", maps, re.MULTILINE)}
