@@ -18,7 +18,7 @@ int run_check(const Invocation& call) {
   require_different_outputs(call, "--out", "--suspects");
   const std::vector<std::string> given = call.all("DATASET");
   const DatasetCheck result = [&] {
-    ProgressBar bar(call.err, "pictures");
+    ProgressBar bar(call.err, "images");
     CheckOptions options{settings_from(call, dataset_check_settings()), call.threads,
                          [&](size_t done, size_t total) { bar.update(done, total); }};
     if (call.has("--results")) options.results = std::filesystem::path(call.text("--results"));
@@ -42,7 +42,7 @@ int run_check(const Invocation& call) {
 
 Command check_command() {
   return {
-      "check", "Find leaks, damaged pictures and bad labels in a dataset; exit 1 if any",
+      "check", "Find leaks, damaged images and bad labels in a dataset; exit 1 if any",
       with_flags_for(dataset_check_settings(),
                      {{"DATASET", Parameter::kOneOrMore, "A dataset, or each of its splits"},
                       {"-o,--out", Parameter::kOptional, "Write an HTML page too", "FILE"},

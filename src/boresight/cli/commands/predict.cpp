@@ -172,7 +172,7 @@ Command predict_command() {
       "predict", "Run a model on images and videos",
       with_view_flags(with_detector_flags(with_output_flags(with_dataset_flags({
           {"MODEL", P::kRequired, "An .onnx, .mnn or .pt2 file"},
-          {"SOURCE", P::kRepeated, "Pictures, videos and folders. With --gt, by default its own"},
+          {"SOURCE", P::kRepeated, "Images, videos and folders. With --gt, by default its own"},
           {"-o,--out", P::kOptional, "Write COCO results here", "FILE"},
           {"--widerface-out", P::kOptional, "Write WIDER FACE's tree of predictions here", "DIR"},
           {"--gt", P::kOptional, "Run on this ground truth's images, and score", "DATASET"},

@@ -67,9 +67,9 @@ Command report_command() {
       {"DT", Parameter::kRequired, "The results"},
       {"-o,--out", Parameter::kOptional, "The page (default: report.html, or none with --json)",
        "FILE"},
-      {"--images", Parameter::kOptional, "Show the mistakes, from this folder's pictures", "DIR"},
+      {"--images", Parameter::kOptional, "Show the mistakes, from this folder's images", "DIR"},
       {"--crops", Parameter::kOptional, "How many crops the page holds (default: 1000)", "N"},
-      {"--link-images", Parameter::kFlag, "Link to the pictures, and so show every mistake"},
+      {"--link-images", Parameter::kFlag, "Link to the images, and so show every mistake"},
       {"--worst", Parameter::kOptional, "How many of the worst images (default: 12)", "N"},
       {"--against", Parameter::kOptional, "Show what these other results fixed and broke", "DT_B"},
       {"--interval", Parameter::kFlag, "Give each slice its intervals", "", "INTERVALS"}};
