@@ -39,9 +39,12 @@ void check_comparison(const CocoComparisonOptions& options) {
 Truth chosen_truth(const CocoRows& rows, const CocoComparisonOptions& options) {
   const Table& all = rows.table;
   Table chosen{.source = all.source, .row_noun = "scored object", .arena = all.arena};
+  chosen.images.reserve(options.images.size());
+  chosen.image_ids.reserve(options.images.size());
   for (const Id& id : options.categories) chosen.list_category(id);
   std::vector<uint32_t> category;
   for (const Id& id : all.category_ids.ids()) category.push_back(chosen.category_ids.find(id));
+  std::vector<uint32_t> kept;
   for (const Id& id : options.images) {
     ImageInfo& info = chosen.list_image(id);
     const uint32_t image = all.image_ids.find(id);
@@ -50,13 +53,19 @@ Truth chosen_truth(const CocoRows& rows, const CocoComparisonOptions& options) {
     info.listed = true;
     for (const uint32_t row : rows.by_image[image]) {
       if (category[all.category[row]] == kNone) continue;
-      chosen.add_row(chosen.images.size() - 1, category[all.category[row]], all.box[row],
-                     all.flags[row]);
-      chosen.area.push_back(all.area[row]);
-      if (!all.mask.empty()) chosen.mask.push_back(all.mask[row]);
-      if (!all.keypoints.empty()) chosen.keypoints.push_back(all.keypoints[row]);
+      kept.push_back(row);
+      chosen.image.push_back(chosen.images.size() - 1);
+      chosen.category.push_back(category[all.category[row]]);
     }
   }
+  const auto pick = [&](auto column) {
+    if ((all.*column).empty()) return;
+    (chosen.*column).resize(kept.size());
+    prefault(std::as_bytes(std::span(chosen.*column)));
+    for (size_t i = 0; i < kept.size(); ++i) (chosen.*column)[i] = (all.*column)[kept[i]];
+  };
+  std::apply([&](auto... columns) { (pick(columns), ...); },
+             std::tuple(&Table::box, &Table::flags, &Table::area, &Table::mask, &Table::keypoints));
   Truth truth(std::move(chosen), {}, options.threads);
   if (truth.catalog.images != options.images ||
       truth.catalog.categories.size() != options.categories.size())
@@ -93,6 +102,7 @@ class ImageComparer {
         builder_(words_for(options.grid.lanes())) {}
 
   ImageMatches compare(uint32_t slot) {
+    if (slot + 1 < truth_.catalog.images.size()) prefetch(slot + 1);
     const Table& table = found_.table;
     const ImageInfo& info = truth_.image(slot);
     const std::span<const uint32_t> rows = rows_of(slot);
@@ -122,6 +132,24 @@ class ImageComparer {
     if (options_.type == IouType::kPose) return pose_similarity(objects, options_.sigmas);
     return options_.dilation_ratio ? boundary_similarity(objects, *options_.dilation_ratio)
                                    : mask_similarity(objects);
+  }
+
+  // A file's images seldom stand in order of id, but each one's rows lie together.
+  void prefetch(uint32_t slot) const {
+    truth_.prefetch_shapes(slot);
+    const Table& table = found_.table;
+    const uint32_t image = table.image_ids.find(truth_.catalog.images[slot]);
+    if (image == kNone || found_.by_image[image].empty()) return;
+    const std::span<const uint32_t> rows = found_.by_image[image];
+    prefetch_values(rows);
+    const auto ahead = [&](const auto& column) {
+      if (column.size() >= rows[0] + rows.size())
+        prefetch_values(std::span(column).subspan(rows[0], rows.size()));
+    };
+    std::apply([&](const auto&... columns) { (ahead(columns), ...); },
+               std::tie(table.score, table.category, table.flags, table.box, table.area, table.mask));
+    for (size_t i = 0; options_.type == IouType::kPose && i < std::min<size_t>(rows.size(), 32); ++i)
+      prefetch_values(table.pose(rows[i]));
   }
 
   std::span<const uint32_t> rows_of(uint32_t slot) {

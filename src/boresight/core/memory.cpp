@@ -1,6 +1,7 @@
 #include "boresight/core/memory.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdint>
@@ -37,11 +38,11 @@ void free_pages(void* memory, size_t bytes) noexcept {
 
 void prefault([[maybe_unused]] std::span<const std::byte> memory) {
 #ifdef MADV_POPULATE_WRITE
-  constexpr size_t kStep = 64 << 10;  // A multiple of every page size.
-  if (memory.size() < 2 * kStep) return;
-  memory = memory.subspan(-reinterpret_cast<uintptr_t>(memory.data()) % kStep);
-  madvise(const_cast<std::byte*>(memory.data()), memory.size() / kStep * kStep,
-          MADV_POPULATE_WRITE);
+  static const size_t kPage = sysconf(_SC_PAGESIZE);
+  if (memory.size() < 8 * kPage) return;
+  // It changes no byte, so it may take whole pages at both ends.
+  const size_t lead = reinterpret_cast<uintptr_t>(memory.data()) % kPage;
+  madvise(const_cast<std::byte*>(memory.data()) - lead, lead + memory.size(), MADV_POPULATE_WRITE);
 #endif
 }
 

@@ -504,9 +504,15 @@ void TableBatch::commit(double share) {
   const bool first = table_.size() == 0;
   table_.append(rows_, known_images_);
   // Room that is never written costs nothing, and growing would copy.
-  if (first) table_.reserve(static_cast<size_t>(1.25 * static_cast<double>(rows_.size()) / share));
+  const auto in_all = [&](size_t count) {
+    return static_cast<size_t>(1.25 * static_cast<double>(count) / share);
+  };
+  if (first) {
+    table_.reserve(in_all(rows_.size()));
+    if (rows_.size() > 4 * rows_.images.size()) table_.images.reserve(in_all(rows_.images.size()));
+  }
   // Page faults would hold up later commits, so the pages are fetched ahead, and outside them.
-  constexpr size_t kAhead = 1 << 15;
+  constexpr size_t kAhead = 1 << 13;
   const size_t next = table_.size() / kAhead * kAhead + kAhead;
   if (table_.size() - rows_.size() + kAhead >= next) return;
   const auto note = [&](const auto& column) {
@@ -514,7 +520,7 @@ void TableBatch::commit(double share) {
       soon_written_.push_back(std::as_bytes(std::span(column.data() + next, kAhead)));
   };
   std::apply([&](const auto&... columns) { (note(columns), ...); },
-             std::tie(table_.image, table_.category, table_.box, table_.score, table_.mask,
+             std::tie(table_.image, table_.category, table_.box, table_.score, table_.area, table_.annotation_id, table_.mask,
                       table_.keypoints));
 }
 

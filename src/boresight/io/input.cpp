@@ -45,7 +45,9 @@ void Input::hold(size_t threads) {
   held_.resize(size_);
   parallel_for((size_ + kPiece - 1) / kPiece, threads, [&](size_t piece, size_t) {
     const size_t start = piece * kPiece;
-    file_->read_at(start, std::span(held_).subspan(start, std::min(kPiece, held_.size() - start)));
+    const std::span part = std::span(held_).subspan(start, std::min(kPiece, held_.size() - start));
+    prefault(std::as_bytes(part));
+    file_->read_at(start, part);
   });
   file_.reset();
 }

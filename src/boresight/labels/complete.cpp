@@ -127,6 +127,7 @@ void complete_detections(Table& found, const Table& truth, bool mask_area, size_
     const uint32_t index = truth.image_ids.find(found.image_ids[found.image[row]]);
     const ImageInfo& image = index == kNone ? unknown : truth.images[index];
     if (by_pose && !found.pose(row).empty()) {
+      if (row + 4 < found.size()) prefetch_values(found.pose(row + 4));
       found.set_xywh(row, keypoint_box(found.pose(row)));
     } else if (lacks_box(found.flags[row])) {
       derive_box(found, row, image, codec, keypoint_box);
