@@ -1,5 +1,6 @@
 """Clip datasets from video files, as they are published."""
 
+import contextlib
 import json
 import lzma
 import os
@@ -219,7 +220,10 @@ def test_a_thread_holds_one_video_open(tmp_path):
     write_tubes(tmp_path / "finalAnnots.mat", lengths)
 
     def open_videos():
-        links = (os.path.realpath(entry.path) for entry in os.scandir("/proc/self/fd"))
+        links = []
+        for entry in os.scandir("/proc/self/fd"):
+            with contextlib.suppress(FileNotFoundError):  # Closed since it was listed.
+                links.append(os.readlink(entry.path))
         return sum(link.startswith(str(tmp_path)) for link in links)
 
     clips = ClipDataset.ucf24(tmp_path, clip_length=2, size=4)

@@ -20,7 +20,7 @@ PROTOCOLS = FIXTURES / "protocols"
 # Setting up is for CI itself and test_install.py, which also follows the tutorial; training is for
 # tests/train/test_examples.py.
 SET_UP = re.compile(
-    r"pip |cmake |git |cd |\./run (demo|test|bench|lint|fuzz|format)|.*examples/train_"
+    r"pip |cmake |git |cd |\./run (demo|test|bench|lint|fuzz|format|wheel)|.*examples/train_"
 )
 
 

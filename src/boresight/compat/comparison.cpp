@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "boresight/core/parallel.h"
+#include "boresight/core/prefetch.h"
 #include "boresight/core/text.h"
 #include "boresight/eval/explain.h"
 #include "boresight/geometry/pose_area.h"
@@ -146,9 +147,11 @@ class ImageComparer {
       if (column.size() >= rows[0] + rows.size())
         prefetch_values(std::span(column).subspan(rows[0], rows.size()));
     };
-    std::apply([&](const auto&... columns) { (ahead(columns), ...); },
-               std::tie(table.score, table.category, table.flags, table.box, table.area, table.mask));
-    for (size_t i = 0; options_.type == IouType::kPose && i < std::min<size_t>(rows.size(), 32); ++i)
+    std::apply(
+        [&](const auto&... columns) { (ahead(columns), ...); },
+        std::tie(table.score, table.category, table.flags, table.box, table.area, table.mask));
+    for (size_t i = 0; options_.type == IouType::kPose && i < std::min<size_t>(rows.size(), 32);
+         ++i)
       prefetch_values(table.pose(rows[i]));
   }
 

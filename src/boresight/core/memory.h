@@ -18,13 +18,6 @@ void free_pages(void* memory, size_t bytes) noexcept;
 /// Maps in memory that is about to be written, for less than its page faults would cost.
 void prefault(std::span<const std::byte> memory);
 
-/// Starts to load the first few kilobytes into the cache.
-template <typename T>
-void prefetch_values(std::span<const T> values) {
-  const std::span bytes = std::as_bytes(values);
-  for (size_t at = 0; at < bytes.size() && at < 4096; at += 64) __builtin_prefetch(&bytes[at], 0, 2);
-}
-
 template <typename T>
 struct PageAllocator {
   using value_type = T;

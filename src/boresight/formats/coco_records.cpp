@@ -520,8 +520,8 @@ void TableBatch::commit(double share) {
       soon_written_.push_back(std::as_bytes(std::span(column.data() + next, kAhead)));
   };
   std::apply([&](const auto&... columns) { (note(columns), ...); },
-             std::tie(table_.image, table_.category, table_.box, table_.score, table_.area, table_.annotation_id, table_.mask,
-                      table_.keypoints));
+             std::tie(table_.image, table_.category, table_.box, table_.score, table_.area,
+                      table_.annotation_id, table_.mask, table_.keypoints));
 }
 
 // It does no harm if a column has moved since.

@@ -2,6 +2,7 @@
 
 #include "boresight/core/error.h"
 #include "boresight/core/parallel.h"
+#include "boresight/core/prefetch.h"
 #include "boresight/core/text.h"
 #include "boresight/geometry/keypoints.h"
 #include "boresight/geometry/quad.h"
