@@ -300,6 +300,8 @@ TEST(CocoJson, EveryTruncationIsRefusedWithItsByte) {
   const std::string text =
       R"({"info":{"a":[1.5]},"images":[{"id":1}],"annotations":[{"image_id":1,"category_id":2,"bbox":[1,2,3,4.5]}]})";
   EXPECT_EQ(read_coco_truth(Input(text, "gt.json"), {}).size(), 1);
+  EXPECT_THAT(error_of([] { return read_coco_truth(Input("", "gt.json"), {}); }),
+              HasSubstr("gt.json: the file is empty; export"));
   for (size_t size = 1; size < text.size(); ++size) {
     EXPECT_THAT(
         error_of([&] { return read_coco_truth(Input(text.substr(0, size), "gt.json"), {}); }),
