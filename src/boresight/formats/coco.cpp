@@ -99,9 +99,9 @@ void warn_about_annotation_ids(Table& table) {
 Table read_coco_truth(const Input& input, const CocoReading& reading) {
   JsonFile file(input);
   Table table{.source = input.name()};
-  const std::optional<char> first = file.peek();
-  if (!first) fail("{}: the file is empty; export or copy the ground truth again", input.name());
-  if (first == '[') {
+  const std::optional<char> opening = file.peek();
+  if (!opening) fail("{}: the file is empty; export or copy the ground truth again", input.name());
+  if (opening == '[') {
     fail(
         "{}: byte {}: this is an array, as results are, but ground truth is an object with "
         "\"images\" and "
