@@ -28,6 +28,9 @@ target_include_directories(boresight PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src> $<INSTALL_INTERFACE:include>)
 if(CMAKE_SYSTEM_NAME STREQUAL Linux)
   target_link_options(boresight PRIVATE LINKER:--exclude-libs,ALL LINKER:-Bsymbolic-functions)
+  # A linker with a sysroot, as conda's is, does not follow our library's RPATH.
+  target_link_options(boresight INTERFACE
+                      $<BUILD_INTERFACE:LINKER:-rpath-link=${BORESIGHT_LIBRARIES_DIR}/lib>)
 endif()
 
 if(BORESIGHT_TESTS)

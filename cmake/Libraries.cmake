@@ -47,6 +47,13 @@ function(boresight_third_party name)
 endfunction()
 
 find_package(Threads REQUIRED)
+# In a conda environment, GNU libiconv's header may hide the C library's.
+include(CheckSymbolExists)
+check_symbol_exists(_LIBICONV_VERSION iconv.h BORESIGHT_GNU_ICONV)
+add_library(third::iconv INTERFACE IMPORTED GLOBAL)
+if(BORESIGHT_GNU_ICONV)
+  target_link_libraries(third::iconv INTERFACE iconv)
+endif()
 boresight_third_party(cli11 HEADER CLI/CLI.hpp)
 boresight_third_party(deflate HEADER libdeflate.h LINK deflate BUNDLE)
 boresight_third_party(fmt HEADER fmt/format.h)

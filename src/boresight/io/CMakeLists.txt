@@ -1,2 +1,2 @@
 boresight_module(io THREADED USES core
-  LIBRARIES third::pugixml third::utf8proc third::yaml third::zlib)
+  LIBRARIES third::iconv third::pugixml third::utf8proc third::yaml third::zlib)
