@@ -509,6 +509,7 @@ void TableBatch::commit(double share) {
   };
   if (first) {
     table_.reserve(in_all(rows_.size()));
+    // Where most rows bring a new image, the file may be unordered, and later rows bring few.
     if (rows_.size() > 4 * rows_.images.size()) table_.images.reserve(in_all(rows_.images.size()));
   }
   // Page faults would hold up later commits, so the pages are fetched ahead, and outside them.
